@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "readout/fed.hpp"
+
+namespace trigfarm {
+
+// A detector names these in its interface, but kernels must not see their headers.
+class Settings;
+struct Loader;
+struct Table;
+
+/// A fragment in a batch. A detector's entries ascend by event, and then by FED.
+struct FragmentEntry {
+  u32 offset;  ///< A multiple of 8.
+  u32 size;
+  u32 first_item;
+  u16 event;
+  u16 unit;
+};
+
+enum class CrcPolicy : u8 { report, drop, off };
+
+/// In a fragment's mask of faults, bit 0 is bad_fed_crc and the detector's own faults follow.
+inline constexpr u32 crc_fault_mask = 1;
+template <typename Fault>
+TRIGFARM_HD constexpr u32 mask_of(Fault fault) {
+  return 2U << static_cast<unsigned>(fault);
+}
+
+/// The last index below `count` for which `holds` is true, or 0. It must be true up to some index, and false after it.
+template <typename Predicate>
+TRIGFARM_HD u32 last_where(u32 count, Predicate holds) {
+  u32 found = 0;
+  while (count > 1) {
+    const u32 half = count / 2;
+    if (holds(found + half)) found += half;
+    count -= half;
+  }
+  return found;
+}
+
+/// The threads that locate one fragment together.
+struct Team {
+  u32 rank = 0;
+  u32 size = 1;
+};
+
+/// Some fragments of a batch, in the memory of whichever processor runs.
+struct Fragments {
+  const u8* batch;
+  std::span<const FragmentEntry> entries;
+  u32* faults;
+  CrcPolicy crc_policy;
+
+  [[nodiscard]] TRIGFARM_HD Bytes bytes(u32 fragment) const {
+    return {batch + entries[fragment].offset, entries[fragment].size};
+  }
+
+  TRIGFARM_HD void raise(u32 fragment, u32 mask) const {
+    if (mask == 0) return;
+#ifdef __CUDA_ARCH__
+    atomicOr(faults + fragment, mask);
+#else
+    std::atomic_ref{faults[fragment]}.fetch_or(mask, std::memory_order_relaxed);
+#endif
+  }
+
+  /// Checks a legacy fragment's CRC. Returns whether the fragment is to be read.
+  [[nodiscard]] TRIGFARM_HD bool passes_crc(u32 fragment) const {
+    if (crc_policy == CrcPolicy::off || fed_crc(bytes(fragment)) == fed_trailer(bytes(fragment)).crc()) return true;
+    raise(fragment, crc_fault_mask);
+    return crc_policy != CrcPolicy::drop;
+  }
+};
+
+/// All that a detector's two steps see. First locate() runs once for each fragment, and then process() for each item.
+template <typename Detector>
+struct Work {
+  Fragments fragments;
+  Detector::Located* located;  ///< One for each fragment. It holds junk until locate() fills it.
+  Detector::Constants constants;
+  std::span<const float> section_constants;
+};
+
+}  // namespace trigfarm
