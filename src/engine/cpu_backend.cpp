@@ -1,0 +1,256 @@
+#include <algorithm>
+
+#include "common/thread_pool.hpp"
+#include "engine/backend.hpp"
+#include "reco/detectors.hpp"
+
+namespace trigfarm {
+namespace {
+
+/// Less input than this is not worth waking another thread for.
+constexpr std::size_t least_task_bytes = std::size_t{48} * 1024;
+constexpr std::size_t tasks_per_thread = 3;
+
+double clock_seconds() { return Seconds{Clock::now().time_since_epoch()}.count(); }
+
+/// Some consecutive fragments of one detector, and the rows that they gave.
+struct Task {
+  std::size_t list = 0;
+  u32 first_fragment = 0;
+  u32 end_fragment = 0;
+  std::vector<ByteVector> columns;  ///< They only grow, and hold junk beyond their rows.
+  std::vector<u32> capacity;        ///< Rows, for each group, as are the next two.
+  std::vector<u32> first_rows;
+  std::vector<u32> rows;
+};
+
+/// One detector's intermediate data.
+struct ListState {
+  std::vector<u64> located;
+  std::vector<u32> fragment_rows;  ///< For each fragment and group.
+  std::vector<u32> first_rows;
+  std::vector<Task> tasks;
+};
+
+class CpuProcessor : public Processor {
+ public:
+  CpuProcessor(const EngineOptions& options, ThreadPool& pool)
+      : options_{&options}, pool_{&pool}, states_(detectors().size() + 1) {
+    tally_.first_rows.resize(detectors().size());
+  }
+
+  const Tally& measure(const InputBatch& batch) override {
+    times_.count.start = clock_seconds();
+    batch_ = &batch;
+    fault_masks_.assign(batch.fragments(), 0);
+    tally_.fault_masks = fault_masks_;
+    tasks_.clear();
+    for (std::size_t list = 0; list < states_.size(); ++list) share_out(list);
+    // A module may span FEDs, so all fragments are located before any is processed.
+    run_tasks([this](Task& task) { locate(task); });
+    run_tasks([this](Task& task) {
+      for_each_detector([&](auto detector, std::size_t index) {
+        if (index == task.list) process<decltype(detector)>(task);
+      });
+    });
+    for (std::size_t detector = 0; detector < detectors().size(); ++detector) add_up(detector);
+    times_.count.end = clock_seconds();
+    return tally_;
+  }
+
+  DeviceTimes fill(const Placement& placement) override {
+    times_.fill.start = clock_seconds();
+    run_tasks([&](const Task& task) {
+      if (task.list < detectors().size()) copy_rows(task, placement);
+    });
+    times_.fill.end = clock_seconds();
+    return times_;
+  }
+
+ private:
+  template <typename Run>
+  void run_tasks(Run run) {
+    if (batch_->bytes().size() < 2 * least_task_bytes) {
+      for (Task* task : tasks_) run(*task);
+    } else {
+      pool_->for_each(tasks_.size(), [&](std::size_t index) { run(*tasks_[index]); });
+    }
+  }
+
+  void share_out(std::size_t list) {
+    const std::vector<FragmentEntry>& entries = batch_->lists()[list].entries;
+    ListState& state = states_[list];
+    const std::size_t task_bytes =
+        std::max(least_task_bytes, batch_->bytes().size() / (tasks_per_thread * pool_->threads()));
+    std::size_t count = 0;
+    for (u32 next = 0; next < entries.size(); ++count) {
+      if (count == state.tasks.size()) state.tasks.push_back({.list = list});
+      state.tasks[count].first_fragment = next;
+      for (std::size_t bytes = 0; bytes < task_bytes && next < entries.size();) bytes += entries[next++].size;
+      state.tasks[count].end_fragment = next;
+    }
+    for (Task& task : std::span{state.tasks}.first(count)) tasks_.push_back(&task);
+    if (list == detectors().size()) return;
+    const std::size_t words = round_up(entries.size() * detectors()[list].located_bytes, 8) / 8;
+    state.located.resize(std::max(state.located.size(), words));
+    state.fragment_rows.resize(entries.size() * detectors()[list].groups.size());
+    if (!options_->poison_buffers) return;
+    std::ranges::fill(state.located, 0x0101'0101'0101'0101U * poison_byte);
+    for (Task& task : state.tasks) {
+      for (ByteVector& column : task.columns) std::ranges::fill(column, poison_byte);
+    }
+  }
+
+  Fragments fragments_of(std::size_t list) {
+    const InputBatch::List& own = batch_->lists()[list];
+    return {batch_->bytes().data(), own.entries, fault_masks_.data() + own.first_fragment, options_->crc_policy};
+  }
+
+  template <typename Detector>
+  Work<Detector> work_of(std::size_t list) {
+    const SectionConstants& section = batch_->section_constants(list);
+    return {fragments_of(list), reinterpret_cast<Detector::Located*>(states_[list].located.data()),
+            std::any_cast<typename Detector::Constants>(batch_->interval()->calibration(list)->constants),
+            section ? std::span{*section} : std::span<const float>{}};
+  }
+
+  void locate(const Task& task) {
+    for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
+      if (index != task.list) return;
+      const auto work = work_of<Detector>(index);
+      for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment)
+        Detector::locate(work, fragment, {});
+    });
+    if (task.list < detectors().size()) return;
+    const Fragments unread = fragments_of(task.list);
+    for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment)
+      std::ignore = unread.passes_crc(fragment);
+  }
+
+  /// Flattened, and given copies, so that the compiler can see that storing a byte changes no state.
+  template <typename Detector, typename Rows>
+  [[gnu::flatten]] static auto process_fragment(const Work<Detector>& shared_work, u32 fragment, u32 items,
+                                                const Rows& start) {
+    const Work<Detector> work = shared_work;
+    Rows rows = start;
+    for (u32 item = 0; item < items; ++item) Detector::process(work, fragment, item, rows);
+    return rows.position();
+  }
+
+  template <typename Detector>
+  void process(Task& task) {
+    using Schema = Detector::Schema;
+    const InputBatch::List& list = batch_->lists()[task.list];
+    const auto work = work_of<Detector>(task.list);
+    CountsOf<Schema> position{};
+    auto rows = make_room<Schema>(task, position, position);
+    for (u32 fragment = task.first_fragment; fragment < task.end_fragment;) {
+      const u32 end_item = fragment + 1 < list.entries.size() ? list.entries[fragment + 1].first_item : list.items;
+      const CountsOf<Schema> after =
+          process_fragment(work, fragment, end_item - list.entries[fragment].first_item, rows);
+      bool fits = true;
+      for (std::size_t group = 0; group < after.rows.size(); ++group) {
+        fits = fits && (task.capacity[group] == 0 || after.rows[group] <= task.capacity[group]);
+      }
+      if (!fits) {
+        rows = make_room<Schema>(task, position, after);
+        continue;
+      }
+      std::ranges::copy((after - position).rows, &states_[task.list].fragment_rows[fragment++ * after.rows.size()]);
+      position = after;
+      for (unsigned group = 0; group < after.rows.size(); ++group) rows.rewind(group, after.rows[group]);
+    }
+    task.rows.assign(position.rows.begin(), position.rows.end());
+  }
+
+  /// Gives each published column room for `needed` rows, and returns a writer at `position`.
+  template <typename Schema>
+  RowWriter<Schema, Pass::both> make_room(Task& task, CountsOf<Schema> position, CountsOf<Schema> needed) {
+    const std::vector<ColumnSpec>& specs = detectors()[task.list].columns;
+    task.columns.resize(specs.size());
+    task.capacity.resize(needed.rows.size());
+    ColumnPointers<Schema> pointers{};
+    CountsOf<Schema> end{};
+    for (std::size_t column = 0; column < specs.size(); ++column) {
+      if (!options_->publication.has_column(task.list, column)) continue;
+      const unsigned group = specs[column].group;
+      if (task.capacity[group] <= needed.rows[group])
+        task.capacity[group] = needed.rows[group] + (needed.rows[group] / 2) + 1024;
+      end.rows[group] = task.capacity[group];
+      task.columns[column].resize(end.rows[group] * specs[column].width);
+      pointers[column] = task.columns[column].data();
+    }
+    return {pointers, position, end};
+  }
+
+  void add_up(std::size_t detector) {
+    const std::vector<FragmentEntry>& entries = batch_->lists()[detector].entries;
+    ListState& state = states_[detector];
+    const std::size_t groups = detectors()[detector].groups.size();
+    state.first_rows.assign(entries.empty() ? 0 : (batch_->rows().size() + 1) * groups, 0);
+    for (std::size_t fragment = 0; fragment < entries.size(); ++fragment) {
+      for (std::size_t group = 0; group < groups; ++group) {
+        state.first_rows[((entries[fragment].event + 1) * groups) + group] +=
+            state.fragment_rows[(fragment * groups) + group];
+      }
+    }
+    for (std::size_t index = groups; index < state.first_rows.size(); ++index)
+      state.first_rows[index] += state.first_rows[index - groups];
+    tally_.first_rows[detector] = state.first_rows;
+
+    std::vector<u32> position(groups);
+    for (Task* task : tasks_) {
+      if (task->list != detector) continue;
+      task->first_rows = position;
+      std::ranges::transform(position, task->rows, position.begin(), std::plus{});
+    }
+  }
+
+  void copy_rows(const Task& task, const Placement& placement) const {
+    const std::vector<ColumnSpec>& specs = detectors()[task.list].columns;
+    for (std::size_t column = 0; column < specs.size(); ++column) {
+      const auto& [name, dtype, width, group, optional] = specs[column];
+      const u32 base = tally_.first_row(task.list, placement.first_event, group);
+      const u32 first = std::max(base, task.first_rows[group]);
+      const u32 end =
+          std::min(tally_.first_row(task.list, placement.end_event, group), task.first_rows[group] + task.rows[group]);
+      if (first >= end || !options_->publication.has_column(task.list, column)) continue;
+      std::memcpy(&placement.memory[placement.offsets[task.list][column] + ((first - base) * width)],
+                  &task.columns[column][(first - task.first_rows[group]) * width], (end - first) * width);
+    }
+  }
+
+  const EngineOptions* options_;
+  ThreadPool* pool_;
+  const InputBatch* batch_ = nullptr;
+  std::vector<ListState> states_;
+  std::vector<Task*> tasks_;
+  std::vector<u32> fault_masks_;
+  Tally tally_;
+  DeviceTimes times_;
+};
+
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(unsigned threads) : pool_{std::make_unique<ThreadPool>(threads)} {}
+
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] std::string description() const override {
+    return fmt::format("the CPU, with {} threads", pool_->threads());
+  }
+  [[nodiscard]] HostMemory allocate(std::size_t size) const override { return allocate_pageable(size); }
+  void upload(const ConditionsSet& /*conditions*/) const override {}
+  [[nodiscard]] std::unique_ptr<Processor> make_processor(const EngineOptions& options,
+                                                          std::size_t /*lane*/) const override {
+    return std::make_unique<CpuProcessor>(options, *pool_);
+  }
+
+ private:
+  std::unique_ptr<ThreadPool> pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(unsigned threads) { return std::make_unique<CpuBackend>(threads); }
+
+}  // namespace trigfarm

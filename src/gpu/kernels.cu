@@ -1,0 +1,192 @@
+#include <algorithm>
+
+#include <cub/device/device_scan.cuh>
+
+#include "gpu/kernels.hpp"
+#include "reco/detectors.hpp"
+
+// The kernels only share out work. They are the same for every detector.
+namespace trigfarm::cuda {
+namespace {
+
+constexpr u32 block_size = 64;
+
+u32 blocks_for(std::size_t threads) { return static_cast<u32>((threads + block_size - 1) / block_size); }
+
+__device__ u32 thread_index() { return (blockIdx.x * block_size) + threadIdx.x; }
+
+template <typename Detector>
+using Counts = CountsOf<typename Detector::Schema>;
+
+template <typename Detector>
+struct Items {
+  Work<Detector> work;
+  Counts<Detector>* counts;
+  u32 first;
+  u32 end;
+  ColumnPointers<typename Detector::Schema> columns;
+  Counts<Detector> group_masks;  ///< All ones for a group that is published.
+
+  template <typename Rows>
+  __device__ void process(u32 item, Rows& rows) const {
+    const std::span<const FragmentEntry> entries = work.fragments.entries;
+    const u32 fragment = last_where(entries.size(), [&](u32 index) { return entries[index].first_item <= item; });
+    Detector::process(work, fragment, item - entries[fragment].first_item, rows);
+  }
+};
+
+template <typename Detector>
+__global__ void locate(const __grid_constant__ Work<Detector> work) {
+  const u32 fragment = thread_index() / Detector::team_size;
+  if (fragment < work.fragments.entries.size()) {
+    Detector::locate(work, fragment, {thread_index() % Detector::team_size, Detector::team_size});
+  }
+}
+
+template <typename Detector>
+__global__ void __launch_bounds__(block_size) count(const __grid_constant__ Items<Detector> items) {
+  const u32 item = thread_index();
+  if (item > items.end) return;
+  RowWriter<typename Detector::Schema, Pass::count> rows{items.columns, {}, {}};
+  if (item < items.end) items.process(item, rows);
+  items.counts[item] = rows.position();
+}
+
+template <typename Detector>
+__global__ void __launch_bounds__(block_size) fill(const __grid_constant__ Items<Detector> items) {
+  const u32 item = items.first + thread_index();
+  if (item >= items.end) return;
+  const Counts<Detector> begin = items.counts[item] - items.counts[items.first];
+  Counts<Detector> end = items.counts[item + 1] - items.counts[items.first];
+  if (begin == end) return;  // This covers every item that failed its checks.
+  for (std::size_t group = 0; group < end.rows.size(); ++group) end.rows[group] &= items.group_masks.rows[group];
+  RowWriter<typename Detector::Schema, Pass::fill> rows{items.columns, begin, end};
+  items.process(item, rows);
+}
+
+/// Writes straight to the host: a copy this small would queue behind the other streams' results.
+__global__ void report(Launch launch, u32 groups) {
+  const u32 index = thread_index();
+  if (index < launch.fragments.entries.size()) launch.host_fault_masks[index] = launch.fragments.faults[index];
+  if (index < launch.first_items.size() * groups) {
+    launch.host_first_rows[index] =
+        launch.counts[(std::size_t{launch.first_items[index / groups]} * groups) + (index % groups)];
+  }
+}
+
+__global__ void check_crc(Fragments fragments, u32* host_fault_masks) {
+  const u32 fragment = thread_index();
+  if (fragment >= fragments.entries.size()) return;
+  static_cast<void>(fragments.passes_crc(fragment));
+  host_fault_masks[fragment] = fragments.faults[fragment];
+}
+
+template <typename Detector>
+Items<Detector> items_of(const Launch& launch) {
+  auto constants = std::any_cast<typename Detector::Constants>(launch.calibration->constants);
+  constants.for_each_table([&]<typename T>(std::span<const T>& rows) {
+    for (const auto& table : launch.calibration->tables) {
+      if (rows.empty() || table->bytes.data() != bytes_of(rows).data()) continue;
+      rows = {static_cast<const T*>(table->device_copies.at(launch.device).get()), rows.size()};
+      return;
+    }
+  });
+  return {.work = {launch.fragments, static_cast<typename Detector::Located*>(launch.located), constants,
+                   launch.section_constants},
+          .counts = reinterpret_cast<Counts<Detector>*>(launch.counts),
+          .end = launch.items};
+}
+
+template <typename Detector>
+cudaError_t scan(void* memory, std::size_t& bytes, Counts<Detector>* counts, std::size_t size, cudaStream_t stream) {
+  return cub::DeviceScan::ExclusiveScan(memory, bytes, counts, ::cuda::std::plus<>{}, Counts<Detector>{},
+                                        static_cast<int>(size), stream);
+}
+
+/// Calls `step` for each detector until one fails.
+template <typename Step>
+cudaError_t until_error(Step step) {
+  cudaError_t status = cudaSuccess;
+  for_each_detector([&](auto detector, std::size_t index) {
+    if (status == cudaSuccess) status = step(detector, index);
+  });
+  return status;
+}
+
+template <typename Detector>
+cudaError_t count_with(const Launch& launch, std::span<u8> scan_memory) {
+  Items<Detector> items = items_of<Detector>(launch);
+  for (std::size_t column = 0; column < items.columns.size(); ++column) {
+    if (bit(launch.published_columns, column))
+      items.columns[column] = scan_memory.data();  // Not null, and never written.
+  }
+  const std::size_t fragments = launch.fragments.entries.size();
+  const u32 groups = Detector::Schema::groups.size();
+  std::size_t scan_size = scan_memory.size();
+  locate<<<blocks_for(fragments * Detector::team_size), block_size, 0, launch.stream>>>(items.work);
+  count<<<blocks_for(items.end + 1), block_size, 0, launch.stream>>>(items);
+  const cudaError_t status = scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
+  report<<<blocks_for(std::max(fragments, launch.first_items.size() * groups)), block_size, 0, launch.stream>>>(launch,
+                                                                                                                groups);
+  return status != cudaSuccess ? status : cudaGetLastError();
+}
+
+template <typename Detector>
+cudaError_t fill_with(const Launch& launch, u32 first_item, u32 end_item, std::span<u8* const> columns) {
+  Items<Detector> items = items_of<Detector>(launch);
+  items.first = first_item;
+  items.end = end_item;
+  std::ranges::copy(columns, items.columns.begin());
+  std::size_t column = 0;
+  std::apply(
+      [&](auto... cells) { ((items.group_masks.rows[cells.group] |= columns[column++] != nullptr ? ~0U : 0U), ...); },
+      typename Detector::Schema::Columns{});
+  fill<<<blocks_for(end_item - first_item), block_size, 0, launch.stream>>>(items);
+  return cudaGetLastError();
+}
+
+template <typename Detector>
+cudaError_t load_with() {
+  cudaFuncAttributes attributes{};
+  cudaFuncGetAttributes(&attributes, locate<Detector>);
+  cudaFuncGetAttributes(&attributes, count<Detector>);
+  cudaFuncGetAttributes(&attributes, fill<Detector>);
+  return cudaGetLastError();
+}
+
+}  // namespace
+
+cudaError_t scan_bytes(std::size_t most_items, std::size_t& bytes) {
+  bytes = 0;
+  return until_error([&](auto detector, std::size_t) {
+    std::size_t own = 0;
+    const cudaError_t status = scan<decltype(detector)>(nullptr, own, nullptr, most_items + 1, nullptr);
+    bytes = std::max(bytes, own);
+    return status;
+  });
+}
+
+cudaError_t launch_count(const Launch& launch, std::span<u8> scan_memory) {
+  return until_error([&](auto detector, std::size_t index) {
+    return index == launch.detector ? count_with<decltype(detector)>(launch, scan_memory) : cudaSuccess;
+  });
+}
+
+cudaError_t launch_fill(const Launch& launch, u32 first_item, u32 end_item, std::span<u8* const> columns) {
+  return until_error([&](auto detector, std::size_t index) {
+    return index == launch.detector ? fill_with<decltype(detector)>(launch, first_item, end_item, columns)
+                                    : cudaSuccess;
+  });
+}
+
+cudaError_t launch_crc_check(const Launch& launch) {
+  check_crc<<<blocks_for(launch.fragments.entries.size()), block_size, 0, launch.stream>>>(launch.fragments,
+                                                                                           launch.host_fault_masks);
+  return cudaGetLastError();
+}
+
+cudaError_t load_kernels() {
+  return until_error([](auto detector, std::size_t) { return load_with<decltype(detector)>(); });
+}
+
+}  // namespace trigfarm::cuda
