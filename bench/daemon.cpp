@@ -1,0 +1,200 @@
+#include <deque>
+
+#include "child.hpp"
+#include "common/worker.hpp"
+#include "emulator/dealer.hpp"
+#include "monitoring/http.hpp"
+#include "relay.hpp"
+#include "results/consumer.hpp"
+#include "workload.hpp"
+
+namespace trigfarm::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double warm_up_s = 1;
+constexpr double longest_start_s = 120;
+
+/// What one consumer received while the clock ran.
+struct Received {
+  u64 events = 0;
+  u64 bytes = 0;
+  u64 batches = 0;
+  std::vector<double> node_latencies;
+  std::vector<double> whole_latencies;
+  std::vector<BatchReader> samples;
+
+  void add(const BatchReader& batch, bool with_latencies) {
+    events += batch.events();
+    bytes += batch.batch().body.size();
+    if (std::has_single_bit(++batches)) samples.push_back(batch);
+    if (!with_latencies) return;
+    const u64 now = unix_time_ns();
+    for (const u64 latency : batch.column<u64>("events.latency_ns"))
+      node_latencies.push_back(static_cast<double>(latency) / 1e6);
+    for (const u64 time : batch.column<u64>("events.source_time_ns"))
+      whole_latencies.push_back(static_cast<double>(now - time) / 1e6);
+  }
+};
+
+std::vector<std::string> command_for(const std::string& name, const Config& config,
+                                     const std::vector<std::string>& more) {
+  std::vector<std::string> command{name, "--config", config.path};
+  for (const std::string& override : config.overrides) command.insert(command.end(), {"--set", override});
+  command.insert(command.end(), more.begin(), more.end());
+  return command;
+}
+
+fs::path write_events(const Workload& workload) {
+  ByteVector bytes;
+  emulator::Dealer dealer{0, 1};
+  for (const Event& event : workload.events) append_record(bytes, dealer.share_of({&event, event.key, event.lumi}));
+  write_file(workload.folder.path() / "events.raw", bytes);
+  return workload.folder.path() / "events.raw";
+}
+
+void report_quantiles(const std::string& name, std::vector<double> values, Report& report) {
+  std::ranges::sort(values);
+  report[name + "_p50_ms"] = values[values.size() / 2];
+  report[name + "_p99_ms"] = values[values.size() * 99 / 100];
+  report[name + "_max_ms"] = values.back();
+}
+
+/// The emulator and the node as processes, and the consumers as threads of this one.
+class Rig {
+ public:
+  Rig(const Workload& workload, const cli::Common& common, const cli::BenchOptions& options, double rate_hz)
+      : workload_{&workload},
+        with_latencies_{rate_hz > 0},
+        received_(options.consumers),
+        node_{command_for("serve", workload.config, {"--backend", common.backend})} {
+    for (Received& own : received_)
+      consumers_.emplace_back([this, &own](const std::stop_token& stop) { consume(own, stop); });
+    wait_until([this] { return !fetch("/readyz").empty(); });
+    emulator_.emplace(command_for("emulate", workload.config,
+                                  {"--rate", std::to_string(rate_hz), "--events", "4000000000", "--budget-mib",
+                                   std::to_string(options.budget_mib), write_events(workload)}));
+    wait_until([this] { return flowing_.load(); });
+  }
+
+  Report measure(const cli::BenchOptions& options) {
+    std::this_thread::sleep_for(Seconds{warm_up_s});
+    const double cpu_before = node_.cpu_seconds();
+    const auto start = Clock::now();
+    timing_ = true;
+    for (double left = options.seconds; left > 0; left = options.seconds - seconds_since(start)) {
+      for (const char* path : {"/metrics", "/status", "/plots"}) {
+        if (options.scrape && fetch(path).empty()) fail("the node did not answer {}", path);
+      }
+      std::this_thread::sleep_for(Seconds{std::min(left, 1.0)});
+    }
+    timing_ = false;
+    const double seconds = seconds_since(start);
+    const double cores = (node_.cpu_seconds() - cpu_before) / seconds;
+    const Report status = Report::parse(fetch("/status"));
+    wait_until([] { return true; });
+    consumers_.clear();
+
+    Received all;
+    u64 verified = 0;
+    for (const Received& own : received_) {
+      all.events += own.events;
+      all.bytes += own.bytes;
+      all.batches += own.batches;
+      all.node_latencies.insert(all.node_latencies.end(), own.node_latencies.begin(), own.node_latencies.end());
+      all.whole_latencies.insert(all.whole_latencies.end(), own.whole_latencies.begin(), own.whole_latencies.end());
+      for (const BatchReader& sample : own.samples) workload_->verify(sample);
+      for (const BatchReader& sample : own.samples) verified += sample.events();
+    }
+    if (all.events == 0) fail("no events arrived while the clock ran");
+    const auto events = static_cast<double>(all.events);
+    Report report{{"benchmark", with_latencies_ ? "latency" : "daemon"},
+                  {"device", status.at("device")},
+                  {"events_per_s", events / seconds},
+                  {"bytes_in_per_event", workload_->bytes_in()},
+                  {"bytes_out_per_event", static_cast<double>(all.bytes) / events},
+                  {"verified_events", verified},
+                  {"events_per_batch", events / static_cast<double>(all.batches)},
+                  {"node_cores", cores},
+                  {"node_peak_memory_mib", node_.peak_memory_mib()}};
+    for (const auto& [stage, values] : status.at("latency").at("stages").items())
+      report[stage + "_p50_ms"] = 1e3 * values.at("p50_s").get<double>();
+    if (with_latencies_) {
+      report_quantiles("in_node", std::move(all.node_latencies), report);
+      report_quantiles("source_to_consumer", std::move(all.whole_latencies), report);
+    }
+    return report;
+  }
+
+ private:
+  /// Empty if the node does not answer.
+  [[nodiscard]] std::string fetch(const std::string& path) const {
+    try {
+      return http_request(parse_host_and_port(workload_->config.monitoring.listen), path, "", Seconds{3}).body;
+    } catch (const Error&) {
+      return "";
+    }
+  }
+
+  void wait_until(const std::function<bool()>& holds) {
+    for (const auto start = Clock::now();; std::this_thread::sleep_for(20ms)) {
+      node_.require_running();
+      if (emulator_) emulator_->require_running();
+      for (const Worker& consumer : consumers_) consumer.rethrow_failure();
+      if (holds()) return;
+      if (seconds_since(start) > longest_start_s) fail("no events flow after {} s", longest_start_s);
+    }
+  }
+
+  void consume(Received& received, const std::stop_token& stop) {
+    const Config& config = workload_->config;
+    Consumer consumer{{.group = config.results.groups.front(), .security = config.security}};
+    consumer.connect(config.results.bind);
+    while (!stop.stop_requested()) {
+      const auto delivery = consumer.receive(50ms);
+      if (!delivery) continue;
+      flowing_ = true;
+      if (timing_) received.add(delivery->batch, with_latencies_);
+      consumer.acknowledge(*delivery);
+    }
+  }
+
+  const Workload* workload_;
+  bool with_latencies_;
+  std::atomic<bool> flowing_{false};
+  std::atomic<bool> timing_{false};
+  std::vector<Received> received_;
+  Child node_;
+  std::optional<Child> emulator_;
+  std::deque<Worker> consumers_;
+};
+
+Report run_rig(const cli::Common& common, const cli::BenchOptions& options, double rate_hz) {
+  std::vector<std::string> overrides = cli::loopback_overrides(options.sources);
+  overrides.emplace_back("readout.slices=4");
+  const Workload workload{common, options, overrides};
+  if (!workload.config.farm.etcd.empty())
+    fail("{}: a benchmark must not join a farm; leave out [farm]", common.config.string());
+  return Rig{workload, common, options, rate_hz}.measure(options);
+}
+
+}  // namespace
+}  // namespace trigfarm::bench
+
+int trigfarm::cli::bench_daemon(const Common& common, const BenchOptions& options) {
+  bench::Report report = bench::run_rig(common, options, 0);
+  if (!options.skip_limit) {
+    const double limit =
+        bench::best_relay_rate(report.at("bytes_in_per_event"), report.at("bytes_out_per_event"), options.seconds);
+    report["bare_relay_events_per_s"] = limit;
+    report["share_of_bare_relay"] = report.at("events_per_s").get<double>() / limit;
+  }
+  bench::print_report(report, options.as_json);
+  return 0;
+}
+
+int trigfarm::cli::bench_latency(const Common& common, const BenchOptions& options) {
+  bench::print_report(bench::run_rig(common, options, options.rate_hz), options.as_json);
+  return 0;
+}
