@@ -38,6 +38,10 @@ void Child::require_running() {
   fail("trigfarm {} has ended", name_);
 }
 
+void Child::signal(int number) const {
+  if (pid_ != 0) ::kill(pid_, number);
+}
+
 double Child::peak_memory_mib() const {
   std::ifstream status{fmt::format("/proc/{}/status", pid_)};
   std::string word;

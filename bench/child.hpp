@@ -17,6 +17,7 @@ class Child {
 
   /// Throws an Error if it has ended.
   void require_running();
+  void signal(int number) const;
   [[nodiscard]] double peak_memory_mib() const;
   [[nodiscard]] double cpu_seconds() const;
 

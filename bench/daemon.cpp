@@ -1,3 +1,4 @@
+#include <csignal>
 #include <deque>
 
 #include "child.hpp"
@@ -72,9 +73,10 @@ class Rig {
     for (Received& own : received_)
       consumers_.emplace_back([this, &own](const std::stop_token& stop) { consume(own, stop); });
     wait_until([this] { return !fetch("/readyz").empty(); });
-    emulator_.emplace(command_for("emulate", workload.config,
-                                  {"--rate", std::to_string(rate_hz), "--events", "4000000000", "--budget-mib",
-                                   std::to_string(options.budget_mib), write_events(workload)}));
+    std::vector<std::string> arguments{"--rate", std::to_string(rate_hz), "--events", "4000000000",
+                                       write_events(workload)};
+    if (options.budget_mib) arguments.insert(arguments.end(), {"--budget-mib", std::to_string(*options.budget_mib)});
+    emulator_.emplace(command_for("emulate", workload.config, arguments));
     wait_until([this] { return flowing_.load(); });
   }
 
@@ -83,11 +85,12 @@ class Rig {
     const double cpu_before = node_.cpu_seconds();
     const auto start = Clock::now();
     timing_ = true;
-    for (double left = options.seconds; left > 0; left = options.seconds - seconds_since(start)) {
+    while (seconds_since(start) < options.seconds) {
+      if (options.reload) node_.signal(SIGHUP);
       for (const char* path : {"/metrics", "/status", "/plots"}) {
         if (options.scrape && fetch(path).empty()) fail("the node did not answer {}", path);
       }
-      std::this_thread::sleep_for(Seconds{std::min(left, 1.0)});
+      std::this_thread::sleep_for(Seconds{std::min(options.seconds - seconds_since(start), 1.0)});
     }
     timing_ = false;
     const double seconds = seconds_since(start);
@@ -120,6 +123,7 @@ class Rig {
                   {"node_peak_memory_mib", node_.peak_memory_mib()}};
     for (const auto& [stage, values] : status.at("latency").at("stages").items())
       report[stage + "_p50_ms"] = 1e3 * values.at("p50_s").get<double>();
+    if (options.reload) report["reloads"] = status.at("conditions").at("reloads");
     if (with_latencies_) {
       report_quantiles("in_node", std::move(all.node_latencies), report);
       report_quantiles("source_to_consumer", std::move(all.whole_latencies), report);

@@ -1,4 +1,3 @@
-#include <deque>
 #include <future>
 
 #include "common/csv_writer.hpp"
@@ -11,7 +10,6 @@ namespace {
 /// The batches together are larger than the caches of host and GPU.
 constexpr std::size_t least_distinct_bytes = 256 * mebibyte;
 constexpr std::size_t most_batches = 64;
-constexpr std::size_t kept_results = 3;
 
 struct Outcome {
   u64 events = 0;
@@ -40,7 +38,8 @@ std::vector<InputBatch> pack_batches(const Workload& workload, const Backend& ba
   return batches;
 }
 
-/// Each stream takes the batches in turn. Its first and latest results are verified after the timing.
+/// Each stream takes the batches in turn. Every result must have the size that its batch gave before, and the last
+/// of each stream is compared with the CPU's, row by row, after the timing.
 Outcome measure(const Workload& workload, const Backend& backend, const EngineOptions& options, std::size_t streams,
                 double seconds) {
   const std::vector<InputBatch> batches = pack_batches(workload, backend, options, streams);
@@ -52,21 +51,26 @@ Outcome measure(const Workload& workload, const Backend& backend, const EngineOp
   }
 
   Outcome outcome{.timelines = std::vector<std::vector<DeviceTimes>>(streams)};
-  std::vector<std::deque<ResultBatch>> kept(streams);
+  std::vector<std::vector<ResultBatch>> kept(streams);
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> sizes;  // By batch, and part of it.
   std::mutex mutex;
   std::atomic<std::size_t> next{0};
   const auto start = Clock::now();
   const auto run_stream = [&](std::size_t stream) {
     while (seconds_since(start) < seconds) {
-      const InputBatch& batch = batches[next++ % batches.size()];
+      const std::size_t index = next++ % batches.size();
+      const InputBatch& batch = batches[index];
+      kept[stream].clear();
       reconstruct(batch, *processors[stream], options, pool, [&](Result result) {
         outcome.timelines[stream].push_back(result.device_times);
         kept[stream].push_back(std::move(result.batch));
-        if (kept[stream].size() > kept_results) kept[stream].erase(kept[stream].begin() + 1);
+        const std::size_t size = kept[stream].back().body.size();
         const std::scoped_lock lock{mutex};
+        if (sizes.emplace(std::pair{index, kept[stream].size()}, size).first->second != size)
+          fail("a batch gave two different results");
         outcome.events += result.events;
         outcome.bytes_in += result.input_bytes;
-        outcome.bytes_out += kept[stream].back().body.size();
+        outcome.bytes_out += size;
       });
     }
   };

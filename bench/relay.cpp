@@ -21,8 +21,10 @@ zmq::socket_t make_socket(Network& network, zmq::socket_type type) {
   return socket;
 }
 
-std::pair<zmq::socket_t, zmq::socket_t> make_link(Network& from, Network& to) {
+std::pair<zmq::socket_t, zmq::socket_t> make_link(Network& from, int from_thread, Network& to, int to_thread) {
   std::pair link{make_socket(from, zmq::socket_type::push), make_socket(to, zmq::socket_type::pull)};
+  from.spread(link.first, from_thread);
+  to.spread(link.second, to_thread);
   link.first.bind("tcp://127.0.0.1:*");
   link.second.connect(link.first.get(zmq::sockopt::last_endpoint));
   return link;
@@ -33,14 +35,19 @@ double relay_throughput(int chains, double out_per_in, double seconds) {
   Network senders{{}, chains};
   Network relays{{}, 2 * chains};
   Network receivers{{}, chains};
-  const auto content = std::make_shared<const ByteVector>(message_bytes, 1);
+  // As much as the emulator keeps by default. One message sent over and over would never leave the cache.
+  const auto content = std::make_shared<const ByteVector>(64 * mebibyte, 1);
+  std::atomic<std::size_t> sent{0};
+  const auto next_message = [&] {
+    return lend(Bytes{*content}.subspan(sent++ * message_bytes % content->size(), message_bytes), content);
+  };
   std::atomic<u64> relayed{0};
   std::vector<std::jthread> threads;
   for (int chain = 0; chain < chains; ++chain) {
-    auto [sender, relay_in] = make_link(senders, relays);
-    auto [relay_out, receiver] = make_link(relays, receivers);
+    auto [sender, relay_in] = make_link(senders, chain, relays, 2 * chain);
+    auto [relay_out, receiver] = make_link(relays, (2 * chain) + 1, receivers, chain);
     threads.emplace_back([&, socket = std::move(sender)](const std::stop_token& stop) mutable {
-      while (!stop.stop_requested()) socket.send(lend(*content, content), zmq::send_flags::none);
+      while (!stop.stop_requested()) socket.send(next_message(), zmq::send_flags::none);
     });
     threads.emplace_back(
         [&, in = std::move(relay_in), out = std::move(relay_out)](const std::stop_token& stop) mutable {
@@ -50,7 +57,7 @@ double relay_throughput(int chains, double out_per_in, double seconds) {
             if (!in.recv(zmq::mutable_buffer{&buffer[offset], message_bytes})) continue;
             relayed += message_bytes;
             for (owed += out_per_in; owed >= 1 && !stop.stop_requested();)
-              owed -= out.send(lend(*content, content), zmq::send_flags::none) ? 1 : 0;
+              owed -= out.send(next_message(), zmq::send_flags::none) ? 1 : 0;
           }
         });
     threads.emplace_back([socket = std::move(receiver)](const std::stop_token& stop) mutable {

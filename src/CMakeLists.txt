@@ -40,3 +40,18 @@ file(GLOB program_sources CONFIGURE_DEPENDS cli/*.cpp ${PROJECT_SOURCE_DIR}/benc
 add_executable(trigfarm ${program_sources})
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS TRIGFARM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
 target_link_libraries(trigfarm PRIVATE trigfarm_daemon trigfarm_emulator trigfarm_gpu trigfarm_recording CLI11::CLI11 PkgConfig::systemd)
+
+# The library for downstream programs: the same code that `record` reads results with.
+foreach(part common net results)
+  set_target_properties(trigfarm_${part} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endforeach()
+add_library(trigfarm_client SHARED reco/strips/clusters.cpp)
+target_link_libraries(trigfarm_client PRIVATE trigfarm_results)
+target_link_options(trigfarm_client PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:trigfarm_results>,$<TARGET_FILE:trigfarm_net>,--no-whole-archive")
+target_compile_features(trigfarm_client INTERFACE cxx_std_20)
+set_target_properties(trigfarm_client PROPERTIES OUTPUT_NAME trigfarm EXPORT_NAME trigfarm VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The example is built here too, so that it keeps compiling and is linted.
+file(CONFIGURE OUTPUT include/trigfarm/trigfarm.hpp CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/trigfarm.hpp\"\n")
+add_library(trigfarm_example OBJECT ${PROJECT_SOURCE_DIR}/examples/count_clusters/main.cpp)
+target_include_directories(trigfarm_example PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})

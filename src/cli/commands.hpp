@@ -39,7 +39,7 @@ struct EmulateOptions {
   double rate_hz = 0;
   bool new_run = false;
   std::optional<u64> events_per_lumi;
-  std::size_t budget_mib = 256;
+  std::optional<std::size_t> budget_mib;
   std::vector<std::string> inject;
   double silence_s = 6;
   fs::path follow;
@@ -98,8 +98,9 @@ struct BenchOptions {
   double rate_hz = 1000;
   std::size_t sources = 4;
   std::size_t consumers = 4;
-  std::size_t budget_mib = 256;
+  std::optional<std::size_t> budget_mib;
   bool scrape = false;
+  bool reload = false;
 };
 int bench_engine(const Common& common, const BenchOptions& options);
 int bench_daemon(const Common& common, const BenchOptions& options);

@@ -60,13 +60,19 @@ int emulate(const Common& common, const EmulateOptions& options) {
   emulator::Emulator::Options settings{.addresses = config.readout.sources,
                                        .slices = config.readout.slices,
                                        .rate_hz = options.rate_hz,
-                                       .budget_bytes = options.budget_mib * mebibyte,
+
                                        .faults = emulator::parse_fault_rates(options.inject),
                                        .seed = options.events.seed,
                                        .security = config.security};
   settings.faults.silence_time = Seconds{options.silence_s};
   Signals signals;
-  emulator::Emulator sources{settings, make_playlist(config, options)};
+  const emulator::Playlist playlist = make_playlist(config, options);
+  // Enough to keep four slices busy. With more, data only waits longer and falls out of the caches.
+  const emulator::Feed preview = playlist();
+  const Event* const first = preview().event;
+  settings.budget_bytes = options.budget_mib ? *options.budget_mib * mebibyte
+                                             : 64 * std::max(mebibyte, first != nullptr ? first->payload_bytes() : 0);
+  emulator::Emulator sources{settings, playlist};
   spdlog::info("{} source(s) are waiting for a node", config.readout.sources.size());
   notify_systemd("READY=1");
 

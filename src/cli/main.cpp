@@ -108,9 +108,9 @@ class CommandLine {
         ->check(at_least(0));
     own.add_flag("--new-run", emulate_.new_run, "Takes the run number from the clock")->excludes("--run");
     own.add_option("--events-per-lumi", emulate_.events_per_lumi, "The length of a lumi section")->check(at_least(1));
-    own.add_option("--budget-mib", emulate_.budget_mib, "Unacknowledged data that the sources keep")
-        ->check(CLI::Range(1, 1 << 20))
-        ->capture_default_str();
+    own.add_option("--budget-mib", emulate_.budget_mib,
+                   "Unacknowledged data that the sources keep (default: 64 events, and 64 MiB at least)")
+        ->check(CLI::Range(1, 1 << 20));
     own.add_option("--inject", emulate_.inject, "KIND=CHANCE,...: corrupt, missing, late, duplicate, burst, silence")
         ->delimiter(',')
         ->allow_extra_args(false);
@@ -213,9 +213,8 @@ class CommandLine {
     for (CLI::App* own : {&daemon, &latency}) {
       own->add_option("--sources", bench_.sources, "How many")->check(CLI::Range(1, 1024))->capture_default_str();
       own->add_option("--consumers", bench_.consumers, "How many")->check(CLI::Range(1, 64))->capture_default_str();
-      own->add_option("--budget-mib", bench_.budget_mib, "As for emulate")
-          ->check(CLI::Range(1, 1 << 20))
-          ->capture_default_str();
+      own->add_option("--budget-mib", bench_.budget_mib, "As for emulate")->check(CLI::Range(1, 1 << 20));
+      own->add_flag("--reload", bench_.reload, "Reloads the conditions every second");
       own->add_flag("--scrape", bench_.scrape, "Reads /metrics, and what the status page does, every second");
     }
   }

@@ -32,7 +32,9 @@ std::map<u64, fs::path> find_interval_folders(const fs::path& folder) {
   if (!fs::is_directory(folder)) return found;
   for (const auto& entry : fs::directory_iterator{folder}) {
     const std::string name = lower_case(entry.path().filename().string());
-    if (!entry.is_directory() || !name.starts_with("run")) continue;
+    if (!entry.is_directory() ||
+        (!name.starts_with("run") && name.find_first_not_of("0123456789_-") != std::string::npos))
+      continue;
     std::string_view rest = name;
     const auto run = take_number(rest, "run");
     const auto lumi = rest.empty() ? 0 : take_number(rest, "_ls");
@@ -117,7 +119,10 @@ History::History(const ConditionsLocation& location, const std::vector<Input>& i
   }
   for (const Input& input : inputs) {
     std::vector<Layer>& layers = layers_[{input.role, input.file}];
-    if (const auto named = location.roles.find(input.role); named != location.roles.end()) {
+    auto named = location.roles.find(input.role);
+    const bool names_a_tag = named != location.roles.end() && !std::ranges::all_of(named->second, names_a_table_file);
+    if (!input.file_role.empty() && !names_a_tag) named = location.roles.find(input.file_role);
+    if (named != location.roles.end()) {
       for (const std::string& name : named->second) {
         layers.push_back(names_a_table_file(name) ? Layer{.name = name, .versions = {{0, {.file = name}}}}
                                                   : tag_layer(name, input));
@@ -126,13 +131,21 @@ History::History(const ConditionsLocation& location, const std::vector<Input>& i
       layers.push_back(std::move(layer));
     }
     if (layers.empty() && input.required) {
-      fail("{}{}: no such file, and [{}] needs it", (folder / input.file).lexically_normal().string(),
-           input.columns.empty() ? "" : ".csv", location.detector);
+      fail("{}{}: no such file, and [{}] needs it; for a trial, `trigfarm conditions generate` makes one up",
+           (folder / input.file).lexically_normal().string(), input.columns.empty() ? "" : ".csv", location.detector);
     }
     for (const Layer& layer : layers) {
       if (layer.by_time && !run_times_) load_run_times(location.root);
     }
     files_.merge(files_of(input));
+  }
+  for (const auto& [since, interval] :
+       interval_folders_) {  // Else a misnamed file would silently leave old constants in force.
+    const auto lies_there = [own = fs::weakly_canonical(interval)](const fs::path& file) {
+      return file.parent_path() == own;
+    };
+    if (std::ranges::none_of(files_, lies_there))
+      fail("{}: holds no file that [{}] reads", interval.string(), location.detector);
   }
 }
 

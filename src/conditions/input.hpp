@@ -14,6 +14,7 @@ struct Input {
   std::string payload_table;         ///< Which table of decode_payload() has the columns.
   bool required = false;
   bool combines = false;  ///< The role takes several tags or files at once.
+  std::string file_role;  ///< If set, it is the key for this table unless `role` names a tag, whose payload holds two.
 };
 
 }  // namespace trigfarm

@@ -110,14 +110,15 @@ class ConfigReader {
 
   void read_roles(Settings& settings, DetectorSetup& setup) const {
     for (const Input& input : setup.loader.inputs) {
-      if (input.columns.empty()) continue;
-      std::vector<std::string> names = settings.texts(input.role, {});
-      if (!settings.has(input.role)) continue;
-      if (names.size() > 1 && !input.combines) settings.refuse(input.role, "takes one tag or file");
-      for (std::string& name : names) {
-        if (names_a_table_file(name)) name = folder_ / name;
+      for (const std::string& role : {input.role, input.file_role}) {
+        if (input.columns.empty() || role.empty()) continue;
+        std::vector<std::string> names = settings.texts(role, {});
+        if (names.size() > 1 && !input.combines) settings.refuse(role, "takes one tag or file");
+        for (std::string& name : names) {
+          if (names_a_table_file(name)) name = folder_ / name;
+        }
+        if (settings.has(role)) setup.location.roles[role] = names;
       }
-      setup.location.roles[input.role] = names;
     }
   }
 
@@ -129,7 +130,7 @@ class ConfigReader {
 
     Settings& settings = file_.table("engine");
     engine.event_bytes = mebibytes(settings, "max_event_mib", 32, 1, 1024);
-    engine.batch_bytes = mebibytes(settings, "batch_mib", 8, 1, 1024);
+    engine.batch_bytes = mebibytes(settings, "batch_mib", 16, 1, 1024);
     engine.batch_events = settings.integer("batch_events", EngineOptions::most_events, 1, EngineOptions::most_events);
     engine.poison_buffers = settings.flag("poison_buffers", false);
 
@@ -140,7 +141,7 @@ class ConfigReader {
     const i64 lanes = std::max(std::clamp<i64>(cores / 4, 1, 4), std::ssize(resources.devices));
     resources.lanes = std::min<i64>(settings.integer("lanes", lanes, 1, 64), config_.readout.slices);
     resources.streams = settings.integer(
-        "streams", std::clamp<i64>(std::min<i64>(cores, 8) / static_cast<i64>(resources.lanes), 2, 6), 1, 32);
+        "streams", std::clamp<i64>(std::min<i64>(cores, 8) / static_cast<i64>(resources.lanes), 2, 8), 1, 32);
     resources.threads = static_cast<unsigned>(settings.integer("threads", cores, 1, 4096));
     resources.io_threads = static_cast<int>(settings.integer("io_threads", std::clamp<i64>(cores / 2, 1, 8), 1, 64));
     resources.cross_check_period = Seconds{settings.number("cross_check_s", 1, 0, 86'400)};

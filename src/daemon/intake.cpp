@@ -19,13 +19,14 @@ constexpr auto noticeable_wait = 500ms;
 
 }  // namespace
 
-Intake::Intake(const Config& config, Network& network, Metrics& metrics)
+Intake::Intake(const Config& config, Network& network, Metrics& metrics, std::size_t lane)
     : readout_{&config.readout},
       metrics_{&metrics},
       half_budget_{config.readout.buffer_bytes / config.resources.lanes / 2},
       watches_(config.readout.sources.size()),
       absent_(watches_.size()) {
-  for (std::size_t source = 0; source < watches_.size(); ++source) links_.emplace_back(network, config.readout, source);
+  for (std::size_t source = 0; source < watches_.size(); ++source)
+    links_.emplace_back(network, config.readout, source, lane);
 }
 
 void Intake::set_slices(const std::set<u16>& slices) {

@@ -18,7 +18,7 @@ struct SourceReport {
 class Intake {
  public:
   /// The arguments must outlive the intake.
-  Intake(const Config& config, Network& network, Metrics& metrics);
+  Intake(const Config& config, Network& network, Metrics& metrics, std::size_t lane);
 
   void set_slices(const std::set<u16>& slices);
   void set_masked(const std::set<std::size_t>& sources);

@@ -16,7 +16,7 @@ constexpr std::size_t most_unsettled_jobs = 2048;
 Lane::Lane(const Parts& parts, std::size_t number, LaneMailbox& mailbox)
     : parts_{parts},
       mailbox_{&mailbox},
-      intake_{*parts.config, *parts.network, *parts.metrics},
+      intake_{*parts.config, *parts.network, *parts.metrics, number},
       engine_{{.options = &parts.config->engine,
                .backend = parts.backend,
                .pool = parts.pool,
@@ -122,7 +122,7 @@ void Lane::submit_job(u16 slice, SliceBuilder& builder) {
 void Lane::deliver(Result result, std::span<const Event> events, Job::Timing timing,
                    const std::shared_ptr<Receipt>& receipt) {
   parts_.publisher->publish(result, [receipt, mailbox = mailbox_, share = std::max<std::size_t>(events.size(), 1)] {
-    if ((receipt->unacknowledged -= share) == 0) mailbox->post(receipt);
+    if (receipt->unacknowledged.fetch_sub(share) == share) mailbox->post(receipt);
   });
   if (events.empty()) return;
   parts_.books->processed(result);

@@ -16,7 +16,7 @@ i64 largest_frame(std::size_t limit) { return static_cast<i64>(std::max(2 * limi
 
 }  // namespace
 
-SourceLink::SourceLink(Network& network, const Config::Readout& readout, std::size_t source)
+SourceLink::SourceLink(Network& network, const Config::Readout& readout, std::size_t source, std::size_t lane)
     : network_{&network},
       readout_{&readout},
       source_{source},
@@ -26,6 +26,7 @@ SourceLink::SourceLink(Network& network, const Config::Readout& readout, std::si
   socket_.set(zmq::sockopt::sndhwm, 100'000);  // Acks that pile up must not crowd out a subscription.
   socket_.set(zmq::sockopt::linger, 200);
   socket_.set(zmq::sockopt::maxmsgsize, largest_frame(readout.max_message_bytes));
+  network.spread(socket_, (lane * readout.sources.size()) + source);
   const std::string monitor = fmt::format("inproc://source-{}", random_id());
   constexpr int watched = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
   if (zmq_socket_monitor(socket_.handle(), monitor.c_str(), watched) != 0) throw zmq::error_t{};

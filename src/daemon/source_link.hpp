@@ -10,7 +10,7 @@ namespace trigfarm {
 class SourceLink {
  public:
   /// The arguments must outlive the link.
-  SourceLink(Network& network, const Config::Readout& readout, std::size_t source);
+  SourceLink(Network& network, const Config::Readout& readout, std::size_t source, std::size_t lane);
   SourceLink(const SourceLink&) = delete;
   SourceLink& operator=(const SourceLink&) = delete;
   ~SourceLink();

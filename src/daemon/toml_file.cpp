@@ -79,6 +79,7 @@ Settings& TomlFile::table(const std::string& name) {
 
 void TomlFile::refuse_unknown() const {
   std::vector<std::string> known;
+  known.reserve(asked_.size());
   for (const auto& [name, settings] : asked_) known.push_back(name);
   for (const auto& [name, own] : tables_) {
     if (!asked_.contains(name)) {

@@ -14,6 +14,8 @@ class Dealer {
 
   /// Valid until the next call.
   Record share_of(const Cue& cue);
+  /// Whether a record that share_of() gave stays valid, and as it is.
+  [[nodiscard]] bool is_constant(const Record& record) const { return record.payload.data() != latest_.payload.data(); }
 
  private:
   struct Share {

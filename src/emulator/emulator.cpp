@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 struct Emulator::Unit {
   Unit(Network& network, const Options& options, std::size_t index, Feed own_feed)
-      : source{network, options.addresses[index], options.slices, options.budget_bytes / options.addresses.size()},
+      : source{network, options.addresses, index, options.slices, options.budget_bytes / options.addresses.size()},
         dealer{index, options.addresses.size()},
         injector{options.faults, (options.seed << 16) + index, source},
         feed{std::move(own_feed)} {}
@@ -83,7 +83,7 @@ u64 Emulator::sent() const {
 
 void Emulator::wait_for_turn(Unit& unit, const std::stop_token& stop) {
   const auto waits = [&] { return !stop.stop_requested() && unit.sent < last_event_; };
-  while (waits() && (!unit.source.has_room() || !unit.source.has_subscriber())) unit.source.serve(100ms);
+  while (waits() && (!unit.source.has_room() || unit.source.subscribed_slices() == 0)) unit.source.serve(100ms);
   if (options_.rate_hz <= 0) return;
   if (unit.sent == 0) {
     const std::scoped_lock lock{mutex_};
@@ -116,11 +116,16 @@ void Emulator::play(Unit& unit, const std::stop_token& stop) {
     if (stop.stop_requested() || !claim_next(unit)) break;
     if (run != cue.key.run) end_run();
     run = cue.key.run;
-    unit.injector.add(record);
+    unit.injector.add(record, unit.dealer.is_constant(record));
   }
   if (stop.stop_requested()) return;
   end_run();
   while (!stop.stop_requested() && !unit.source.all_acknowledged()) unit.source.serve(100ms);
+  // A short run can be over before every lane has subscribed, and they should hear of its end too.
+  for (const auto start = Clock::now();
+       run && unit.source.subscribed_slices() < options_.slices && Clock::now() - start < 1s;) {
+    unit.source.serve(100ms);
+  }
 }
 
 }  // namespace trigfarm::emulator

@@ -32,7 +32,7 @@ FaultRates parse_fault_rates(const std::vector<std::string>& items) {
   return rates;
 }
 
-void Injector::add(Record record) {
+void Injector::add(Record record, bool is_constant) {
   if (strikes(rates_.silence)) {
     source_->flush();
     std::this_thread::sleep_for(rates_.silence_time);
@@ -65,7 +65,7 @@ void Injector::add(Record record) {
     if (late_.empty()) records_until_late_ = 2 * wire::events_per_turn;
     late_.emplace_back(record, ByteVector{record.payload.begin(), record.payload.end()});
   } else {
-    source_->add(record);
+    source_->add(record, is_constant && spoiled.empty());
   }
   if (!late_.empty() && --records_until_late_ == 0) release_late();
 }

@@ -25,7 +25,7 @@ class Injector {
  public:
   Injector(FaultRates rates, u64 seed, Source& source) : rates_{rates}, random_{seed}, source_{&source} {}
 
-  void add(Record record);
+  void add(Record record, bool is_constant);
   /// Sends the records that are being held back.
   void release_late();
 

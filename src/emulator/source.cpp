@@ -1,5 +1,7 @@
 #include "emulator/source.hpp"
 
+#include <algorithm>
+
 #include "common/random_id.hpp"
 
 namespace trigfarm::emulator {
@@ -15,7 +17,8 @@ constexpr auto heartbeat_precision = 20ms;
 
 }  // namespace
 
-Source::Source(Network& network, const std::string& address, u16 slices, std::size_t budget_bytes)
+Source::Source(Network& network, std::span<const std::string> addresses, std::size_t index, u16 slices,
+               std::size_t budget_bytes)
     : socket_{network.make_socket(zmq::socket_type::xpub)},
       instance_{random_id()},
       budget_bytes_{budget_bytes},
@@ -26,7 +29,8 @@ Source::Source(Network& network, const std::string& address, u16 slices, std::si
   socket_.set(zmq::sockopt::xpub_verbose, true);
   socket_.set(zmq::sockopt::maxmsgsize, i64{4096});
   socket_.set(zmq::sockopt::linger, 1000);
-  network.bind(socket_, address);
+  network.spread(socket_, index, addresses.size());
+  network.bind(socket_, addresses[index]);
 }
 
 bool Source::has_room() const { return kept_bytes_ < budget_bytes_ && kept_messages_ + 1 < most_kept_messages; }
@@ -42,19 +46,49 @@ wire::DataHeader Source::header_for(const Slice& slice) const {
           .horizon_event = horizon_.event};
 }
 
-void Source::add(const Record& record) {
+Source::MessagePointer Source::start_message(const u8* first_payload) {
+  const auto found = spare_.find(first_payload);
+  if (found == spare_.end() || found->second.empty()) return std::make_shared<Message>();
+  MessagePointer message = std::move(found->second.back());  // The latest is the likeliest to be in cache.
+  found->second.pop_back();
+  spare_bytes_ -= message->bytes.capacity();
+  return message;
+}
+
+void Source::retire(MessagePointer message) {
+  kept_bytes_ -= message->bytes.capacity();
+  --kept_messages_;
+  if (message->lent || spare_bytes_ + message->bytes.capacity() > budget_bytes_) return;
+  spare_bytes_ += message->bytes.capacity();
+  spare_[message->payloads.front().first].push_back(std::move(message));
+}
+
+void Source::add(const Record& record, bool is_constant) {
   const u16 slice = wire::slice_of(record.key.event, static_cast<u16>(slices_.size()));
-  if (slice != pending_slice_) flush();
+  if (slice != pending_slice_ && pending_) serve(0ms);
+  const u8* const origin = is_constant ? record.payload.data() : nullptr;
   if (!pending_) {
-    pending_ = std::make_shared<ByteVector>();
-    pending_->reserve(std::max(last_message_bytes_ + (last_message_bytes_ / 8), record.payload.size() + 128));
-    pending_->resize(sizeof(wire::DataHeader));
+    pending_ = start_message(origin);
+    pending_->size = sizeof(wire::DataHeader);
+    pending_->records = 0;
     pending_slice_ = slice;
     pending_since_ns_ = unix_time_ns();
   }
-  append_record(*pending_, record);
+  Message& message = *pending_;
+  record_header_.clear();
+  append_record_header(record_header_, record);
+  const std::pair payload{origin, message.size + record_header_.size()};
+  if (origin == nullptr || message.records == message.payloads.size() || message.payloads[message.records] != payload) {
+    message.payloads.resize(message.records);
+    message.payloads.push_back(payload);
+    message.bytes.resize(payload.second);
+    append_bytes(message.bytes, record.payload);
+  }
+  std::ranges::copy(record_header_, &message.bytes[message.size]);
+  message.size = payload.second + record.payload.size();
+  ++message.records;
   horizon_ = std::max(horizon_, record.key);
-  if (pending_->size() >= full_message_bytes) flush();
+  if (message.size >= full_message_bytes) serve(0ms);
 }
 
 void Source::flush() {
@@ -62,17 +96,13 @@ void Source::flush() {
   Slice& slice = slices_[pending_slice_];
   wire::DataHeader header = header_for(slice);
   header.time_ns = pending_since_ns_;
-  store(*pending_, 0, header);
-  last_message_bytes_ = pending_->size();
-  kept_bytes_ += pending_->capacity();
+  const MessagePointer& message = slice.kept.emplace_back(std::move(pending_));
+  store(message->bytes, 0, header);
+  kept_bytes_ += message->bytes.capacity();
   ++kept_messages_;
-  slice.kept.push_back(std::move(pending_));
-  send(slice, slice.kept.back());
-  serve(0ms);
-}
-
-void Source::send(Slice& slice, const std::shared_ptr<ByteVector>& message) {
-  socket_.send(lend(*message, message), zmq::send_flags::none);
+  message->lent = true;
+  const std::shared_ptr<const void> loan{nullptr, [message](const void*) { message->lent = false; }};
+  socket_.send(lend(Bytes{message->bytes}.first(message->size), loan), zmq::send_flags::none);
   slice.last_sent = Clock::now();
 }
 
@@ -109,9 +139,12 @@ void Source::read_acks() {
     if (const auto ack = wire::parse<wire::Ack>(bytes)) {
       take_ack(*ack);
     } else if (!bytes.empty() && bytes.front() == 1) {  // A subscription. A heartbeat shows the node what it lacks.
-      has_subscriber_ = true;
-      const std::size_t slice = bytes.size() > wire::topic_bytes ? load<u16>(bytes, wire::topic_bytes - 1) : 0;
-      if (slice < slices_.size()) send_heartbeat(slices_[slice]);
+      const bool names_a_slice = bytes.size() > wire::topic_bytes;
+      for (Slice& slice : slices_) {
+        if (names_a_slice && load<u16>(bytes, wire::topic_bytes - 1) != slice.number) continue;
+        subscribed_.insert(slice.number);
+        send_heartbeat(slice);
+      }
     }
   }
 }
@@ -120,20 +153,19 @@ void Source::take_ack(const wire::Ack& ack) {
   if (ack.instance != instance_ || ack.slice >= slices_.size()) return;
   Slice& slice = slices_[ack.slice];
   for (; slice.oldest < ack.done && !slice.kept.empty(); ++slice.oldest) {
-    kept_bytes_ -= slice.kept.front()->capacity();
-    --kept_messages_;
+    retire(std::move(slice.kept.front()));
     slice.kept.pop_front();
   }
   if ((ack.flags & wire::Ack::send_again) == 0 || ack.round != slice.round) return;
   ++slice.round;
   for (u64 sequence = std::max(ack.next, slice.oldest); sequence < slice.next(); ++sequence) {
-    const auto copy =
-        std::make_shared<ByteVector>(*slice.kept[sequence - slice.oldest]);  // ZeroMQ may still read the first.
-    auto header = load<wire::DataHeader>(*copy, 0);
+    const Message& message = *slice.kept[sequence - slice.oldest];
+    zmq::message_t copy{message.bytes.data(), message.size};  // ZeroMQ may still be reading the first.
+    auto header = load<wire::DataHeader>(message.bytes, 0);
     header.oldest = slice.oldest;
     header.round = slice.round;
-    store(*copy, 0, header);
-    send(slice, copy);
+    store({copy.data<u8>(), copy.size()}, 0, header);
+    socket_.send(copy, zmq::send_flags::none);
   }
   send_heartbeat(slice);
 }

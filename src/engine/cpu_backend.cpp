@@ -115,16 +115,17 @@ class CpuProcessor : public Processor {
   }
 
   void locate(const Task& task) {
+    const Fragments fragments = fragments_of(task.list);
+    for (u32 fragment = task.first_fragment; fragment < task.end_fragment && batch_->lists()[task.list].needs_crc;
+         ++fragment) {
+      fragments.check_crc(fragment, FedCrc::share<1>(fragments.bytes(fragment), 0));
+    }
     for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
       if (index != task.list) return;
       const auto work = work_of<Detector>(index);
       for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment)
         Detector::locate(work, fragment, {});
     });
-    if (task.list < detectors().size()) return;
-    const Fragments unread = fragments_of(task.list);
-    for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment)
-      std::ignore = unread.passes_crc(fragment);
   }
 
   /// Flattened, and given copies, so that the compiler can see that storing a byte changes no state.

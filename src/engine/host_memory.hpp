@@ -10,6 +10,7 @@ namespace trigfarm {
 struct HostMemory {
   std::shared_ptr<u8> start;
   std::size_t size = 0;
+  bool is_pinned = false;
 
   [[nodiscard]] std::span<u8> bytes() const { return {start.get(), size}; }
 };

@@ -1,5 +1,9 @@
 #include "engine/input_batch.hpp"
 
+#ifdef __AVX__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 
 namespace trigfarm {
@@ -9,6 +13,25 @@ namespace {
 constexpr std::size_t record_alignment = 16;
 /// Room for the alignment of an event's records.
 constexpr std::size_t slack_bytes = mebibyte;
+/// A record is summed piece by piece, while the copy has left the piece in cache.
+constexpr std::size_t cache_piece = std::size_t{16} * 1024;
+
+/// Only a GPU will read pinned memory, so there the stores go past the caches.
+void copy_bytes(Bytes from, u8* to, [[maybe_unused]] bool is_pinned) {
+  std::size_t done = 0;
+#ifdef __AVX__
+  constexpr std::size_t line = 64;
+  if (is_pinned && from.size() >= 16 * line) {
+    done = -reinterpret_cast<std::uintptr_t>(to) % line;
+    std::memcpy(to, from.data(), done);
+    for (const std::size_t end = done + ((from.size() - done) / line * line); done < end; done += sizeof(__m256i)) {
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + done),
+                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&from[done])));
+    }
+  }
+#endif
+  std::memcpy(to + done, from.data() + done, from.size() - done);
+}
 
 }  // namespace
 
@@ -20,7 +43,12 @@ std::size_t InputBatch::capacity(const EngineOptions& options) {
 }
 
 InputBatch::InputBatch(HostMemory memory, const EngineOptions& options)
-    : memory_{std::move(memory)}, options_{&options}, lists_(detectors().size() + 1) {}
+    : memory_{std::move(memory)}, options_{&options}, lists_(detectors().size() + 1) {
+  for (std::size_t index = 0; index < lists_.size(); ++index) {
+    const bool is_legacy = index == detectors().size() || detectors()[index].kind == FragmentKind::legacy;
+    lists_[index].needs_crc = is_legacy && options.crc_policy != CrcPolicy::off;
+  }
+}
 
 void InputBatch::reset(std::shared_ptr<const Interval> interval, Section section) {
   if (options_->poison_buffers) std::ranges::fill(memory_.bytes().first(size_), poison_byte);
@@ -80,16 +108,22 @@ bool InputBatch::copy_and_walk(const Event& event, Row& row) {
     const std::size_t end = round_up(size_ + payload.size(), record_alignment);
     if (end > options_->event_bytes + slack_bytes) return false;
     u8* const copy = memory_.start.get() + end - payload.size();
-    if (!options_->verify_checksum) {
-      std::ranges::copy(payload, copy);
-    } else if (!part.record.copy_and_verify(copy)) {
+    u32 sum = part.record.empty_checksum();
+    for (std::size_t offset = 0; offset < payload.size(); offset += cache_piece) {
+      const Bytes piece = payload.subspan(offset, std::min(cache_piece, payload.size() - offset));
+      copy_bytes(piece, copy + offset, memory_.is_pinned);
+      if (options_->verify_checksum) sum = part.record.continue_checksum(piece, sum);
+    }
+    if (options_->verify_checksum && sum != part.record.checksum) {
       found_faults_.push_back({no_fed, DaqFault::bad_event_checksum});
       continue;
     }
     size_ = end;
     parts_.emplace_back(copy, payload.size());
     row.payload_bytes += payload.size();
-    const auto fault = walk_payload(parts_.back(), found_, EngineOptions::most_fragments - fragments_).fault;
+    const std::size_t first = found_.size();
+    const auto fault = walk_payload(payload, found_, EngineOptions::most_fragments - fragments_).fault;
+    for (Fragment& fragment : std::span{found_}.subspan(first)) fragment.position += end - payload.size();
     if (fault == DaqFault::event_too_large) return false;
     if (fault) found_faults_.push_back({no_fed, *fault});
   }
@@ -106,9 +140,9 @@ bool InputBatch::index_fragments() {
   const std::span<const Route> routes = interval_->routes();
   auto route = routes.begin();
   for (const Fragment& fragment : found_) {
-    if (route != routes.end() && route->fed < fragment.fed && ++route != routes.end() && route->fed < fragment.fed) {
-      route = std::ranges::lower_bound(route, routes.end(), fragment.fed, {}, &Route::fed);
-    }
+    const auto is_behind = [&] { return route != routes.end() && route->fed < fragment.fed; };
+    if (is_behind()) ++route;  // In a full event, the next route is the one.
+    if (is_behind()) route = std::ranges::lower_bound(route, routes.end(), fragment.fed, {}, &Route::fed);
     const bool routed =
         route != routes.end() && route->fed == fragment.fed && infos[route->detector].kind == fragment.kind;
     if (routed) routes_seen_[route - routes.begin()] = 1;
@@ -118,7 +152,7 @@ bool InputBatch::index_fragments() {
 
     List& list = lists_[detector.value_or(infos.size())];
     const u16 unit = routed ? route->unit : 0;
-    list.entries.push_back({.offset = static_cast<u32>(fragment.bytes.data() - memory_.start.get()),
+    list.entries.push_back({.offset = static_cast<u32>(fragment.position),
                             .size = static_cast<u32>(fragment.bytes.size()),
                             .first_item = list.items,
                             .event = static_cast<u16>(rows_.size()),
@@ -150,6 +184,9 @@ void InputBatch::drop_from(const Row& row, std::size_t size) {
 }
 
 void InputBatch::seal() {
+#ifdef __AVX__
+  _mm_sfence();  // For the stores of copy_bytes().
+#endif
   const auto append_array = [this](Bytes array) {
     const std::size_t offset = size_;
     std::ranges::copy(array, memory_.start.get() + offset);

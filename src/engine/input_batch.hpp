@@ -34,6 +34,7 @@ class InputBatch {
     std::vector<u32> feds;
     std::vector<u32> first_items{0};  ///< Of each event, and then the end.
     u32 items = 0;
+    bool needs_crc = false;
     // Set by seal(): where the two arrays lie in bytes(), and the list's place among all fragments.
     std::size_t entries_offset = 0;
     std::size_t first_items_offset = 0;

@@ -12,7 +12,7 @@ struct EngineOptions {
   static constexpr std::size_t most_items = std::size_t{1} << 21;
 
   std::size_t event_bytes = 32 * mebibyte;  ///< A larger event gets the fault event_too_large.
-  std::size_t batch_bytes = 8 * mebibyte;   ///< A batch takes no further event beyond this.
+  std::size_t batch_bytes = 16 * mebibyte;  ///< A batch takes no further event beyond this.
   std::size_t batch_events = most_events;
   bool verify_checksum = true;
   CrcPolicy crc_policy = CrcPolicy::report;

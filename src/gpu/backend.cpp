@@ -1,5 +1,6 @@
 #include "gpu/backend.hpp"
 
+#include <cstdlib>
 #include <numeric>
 
 #include "common/text.hpp"
@@ -10,10 +11,12 @@ namespace trigfarm {
 namespace {
 
 using cuda::check;
+using cuda::Device;
 
 class GpuBackend : public Backend {
  public:
   explicit GpuBackend(std::vector<int> numbers) {
+    ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // With the usual 8 queues, streams would wait for each other.
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
@@ -63,17 +66,10 @@ class GpuBackend : public Backend {
 
   [[nodiscard]] std::unique_ptr<Processor> make_processor(const EngineOptions& options,
                                                           std::size_t lane) const override {
-    const Device& device = devices_[lane % devices_.size()];
-    return cuda::make_processor(options, device.number, device.epoch);
+    return cuda::make_processor(options, devices_[lane % devices_.size()]);
   }
 
  private:
-  struct Device {
-    int number;
-    std::string name;
-    cuda::Stream uploads = cuda::make_stream();
-    cuda::Event epoch = cuda::make_event();
-  };
   std::vector<Device> devices_;
 };
 

@@ -36,7 +36,7 @@ inline Event make_event(unsigned flags = cudaEventDefault) {
 inline HostMemory allocate_pinned(std::size_t size) {
   void* start = nullptr;
   check(cudaHostAlloc(&start, size, cudaHostAllocPortable | cudaHostAllocMapped), "allocating pinned memory");
-  return {{static_cast<u8*>(start), cudaFreeHost}, size};
+  return {{static_cast<u8*>(start), cudaFreeHost}, size, true};
 }
 
 /// For start-up: freeing it waits for the whole device.

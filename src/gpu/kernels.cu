@@ -9,6 +9,7 @@
 namespace trigfarm::cuda {
 namespace {
 
+constexpr u32 warp_size = 32;
 constexpr u32 block_size = 64;
 
 u32 blocks_for(std::size_t threads) { return static_cast<u32>((threads + block_size - 1) / block_size); }
@@ -65,7 +66,8 @@ __global__ void __launch_bounds__(block_size) fill(const __grid_constant__ Items
 }
 
 /// Writes straight to the host: a copy this small would queue behind the other streams' results.
-__global__ void report(Launch launch, u32 groups) {
+__global__ void report(Launch launch) {
+  const u32 groups = launch.groups;
   const u32 index = thread_index();
   if (index < launch.fragments.entries.size()) launch.host_fault_masks[index] = launch.fragments.faults[index];
   if (index < launch.first_items.size() * groups) {
@@ -74,11 +76,16 @@ __global__ void report(Launch launch, u32 groups) {
   }
 }
 
-__global__ void check_crc(Fragments fragments, u32* host_fault_masks) {
-  const u32 fragment = thread_index();
+/// A warp for each fragment.
+__global__ void check_crc(Fragments fragments) {
+  const u32 fragment = thread_index() / warp_size;
   if (fragment >= fragments.entries.size()) return;
-  static_cast<void>(fragments.passes_crc(fragment));
-  host_fault_masks[fragment] = fragments.faults[fragment];
+  FedCrc sum = FedCrc::share<warp_size>(fragments.bytes(fragment), thread_index() % warp_size);
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    sum.remainder ^= __shfl_xor_sync(~0U, sum.remainder, distance);
+    sum.all_words ^= __shfl_xor_sync(~0U, sum.all_words, distance);
+  }
+  if (thread_index() % warp_size == 0) fragments.check_crc(fragment, sum);
 }
 
 template <typename Detector>
@@ -93,6 +100,7 @@ Items<Detector> items_of(const Launch& launch) {
   });
   return {.work = {launch.fragments, static_cast<typename Detector::Located*>(launch.located), constants,
                    launch.section_constants},
+
           .counts = reinterpret_cast<Counts<Detector>*>(launch.counts),
           .end = launch.items};
 }
@@ -121,14 +129,10 @@ cudaError_t count_with(const Launch& launch, std::span<u8> scan_memory) {
       items.columns[column] = scan_memory.data();  // Not null, and never written.
   }
   const std::size_t fragments = launch.fragments.entries.size();
-  const u32 groups = Detector::Schema::groups.size();
   std::size_t scan_size = scan_memory.size();
   locate<<<blocks_for(fragments * Detector::team_size), block_size, 0, launch.stream>>>(items.work);
   count<<<blocks_for(items.end + 1), block_size, 0, launch.stream>>>(items);
-  const cudaError_t status = scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
-  report<<<blocks_for(std::max(fragments, launch.first_items.size() * groups)), block_size, 0, launch.stream>>>(launch,
-                                                                                                                groups);
-  return status != cudaSuccess ? status : cudaGetLastError();
+  return scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
 }
 
 template <typename Detector>
@@ -167,9 +171,15 @@ cudaError_t scan_bytes(std::size_t most_items, std::size_t& bytes) {
 }
 
 cudaError_t launch_count(const Launch& launch, std::span<u8> scan_memory) {
-  return until_error([&](auto detector, std::size_t index) {
+  const std::size_t fragments = launch.fragments.entries.size();
+  if (launch.needs_crc)
+    check_crc<<<blocks_for(fragments * warp_size), block_size, 0, launch.stream>>>(launch.fragments);
+  const cudaError_t status = until_error([&](auto detector, std::size_t index) {
     return index == launch.detector ? count_with<decltype(detector)>(launch, scan_memory) : cudaSuccess;
   });
+  report<<<blocks_for(std::max(fragments, launch.first_items.size() * launch.groups)), block_size, 0, launch.stream>>>(
+      launch);
+  return status != cudaSuccess ? status : cudaGetLastError();
 }
 
 cudaError_t launch_fill(const Launch& launch, u32 first_item, u32 end_item, std::span<u8* const> columns) {
@@ -177,12 +187,6 @@ cudaError_t launch_fill(const Launch& launch, u32 first_item, u32 end_item, std:
     return index == launch.detector ? fill_with<decltype(detector)>(launch, first_item, end_item, columns)
                                     : cudaSuccess;
   });
-}
-
-cudaError_t launch_crc_check(const Launch& launch) {
-  check_crc<<<blocks_for(launch.fragments.entries.size()), block_size, 0, launch.stream>>>(launch.fragments,
-                                                                                           launch.host_fault_masks);
-  return cudaGetLastError();
 }
 
 cudaError_t load_kernels() {

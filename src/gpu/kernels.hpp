@@ -9,14 +9,16 @@ namespace trigfarm::cuda {
 
 /// One detector's share of a batch. Pointers are the device's, unless they are named for the host.
 struct Launch {
-  std::size_t detector = 0;
+  std::size_t detector = 0;  ///< One beyond the last for the fragments that none reads.
   int device = 0;
   cudaStream_t stream = nullptr;
   const Calibration* calibration = nullptr;
   Fragments fragments{};
+  bool needs_crc = false;
   void* located = nullptr;
   std::span<const float> section_constants;
   u32 items = 0;
+  u32 groups = 0;
   u32* counts = nullptr;             ///< For each item and group, and then the totals.
   std::span<const u32> first_items;  ///< Of each event, and then the end.
   u64 published_columns = 0;
@@ -27,15 +29,12 @@ struct Launch {
 /// The scratch memory that the prefix sums need.
 cudaError_t scan_bytes(std::size_t most_items, std::size_t& bytes);
 
-/// Locates the fragments, counts each item's rows, sums them up and reports to the host.
+/// Checks CRCs, locates the fragments, counts each item's rows, sums them up and reports to the host.
 cudaError_t launch_count(const Launch& launch, std::span<u8> scan_memory);
 
 /// Writes the rows of some items. `columns` has one pointer for each, for the first item's first row; null if
 /// unpublished.
 cudaError_t launch_fill(const Launch& launch, u32 first_item, u32 end_item, std::span<u8* const> columns);
-
-/// For fragments that no detector reads.
-cudaError_t launch_crc_check(const Launch& launch);
 
 /// Loads the kernels now, rather than at the first event, and shows whether they were built for this device.
 cudaError_t load_kernels();

@@ -11,6 +11,8 @@ constexpr std::size_t device_alignment = 256;
 /// For the fault masks and the alignment of the arrays, beside what a batch is allowed.
 constexpr std::size_t scratch_slack = mebibyte;
 
+constexpr std::chrono::microseconds longest_poll{500};
+
 /// Hands out consecutive pieces of a buffer.
 class Carver {
  public:
@@ -34,17 +36,19 @@ std::size_t report_bytes() {
 
 class GpuProcessor : public Processor {
  public:
-  GpuProcessor(const EngineOptions& options, int device, Event epoch)
+  GpuProcessor(const EngineOptions& options, const Device& device)
       : options_{&options},
-        device_{device},
-        epoch_{std::move(epoch)},
+        device_{device.number},
+        waiting_{device.waiting},
+        epoch_{device.epoch},
         input_{allocate_device(InputBatch::capacity(options))},
         scratch_{allocate_device(options.scratch_bytes() + scratch_slack)},
         output_{allocate_device(options.result_bytes())},
         report_{allocate_pinned(report_bytes())},
-        sections_(detectors().size()) {
+        sections_(detectors().size()),
+        branches_(detectors().size() + 1) {
     check(scan_bytes(EngineOptions::most_items, scan_size_), "sizing the prefix sums");
-    scan_memory_ = allocate_device(scan_size_);
+    for (Branch& branch : branches_) branch.scan_memory = allocate_device(scan_size_);
     // The padding between columns is copied out with them.
     check(cudaMemsetAsync(output_.get(), 0, options.result_bytes(), stream_.get()), "clearing the results");
     tally_.first_rows.resize(detectors().size());
@@ -65,7 +69,6 @@ class GpuProcessor : public Processor {
     check(cudaMemcpyAsync(input_.get(), batch.bytes().data(), batch.bytes().size(), cudaMemcpyHostToDevice,
                           stream_.get()),
           "copying a batch in");
-    record(copied_in_);
     launches_.clear();
     for (std::size_t index = 0; index < batch.lists().size(); ++index) {
       const InputBatch::List& list = batch.lists()[index];
@@ -75,17 +78,19 @@ class GpuProcessor : public Processor {
                               list.entries.size()};
       Launch launch{.detector = index,
                     .device = device_,
-                    .stream = stream_.get(),
+
                     .fragments = {input_.get(), entries, faults + list.first_fragment, options_->crc_policy},
+                    .needs_crc = list.needs_crc,
                     .host_fault_masks = host_faults + list.first_fragment};
-      if (index == detectors().size()) {
-        check(launch_crc_check(launch), "starting the CRC check");
-        continue;
-      }
-      describe_detector(list, scratch, report, launch);
-      check(launch_count(launch, {scan_memory_.get(), scan_size_}), "starting the counting kernels");
+      if (index < detectors().size()) describe_detector(list, scratch, report, launch);
       launches_.push_back(launch);
     }
+    record(copied_in_);
+    side_by_side(copied_in_, [&](const Launch& launch) {
+      check(launch_count(launch, {branches_[launch.detector].scan_memory.get(), scan_size_}),
+            "starting the counting kernels");
+    });
+    std::erase_if(launches_, [](const Launch& launch) { return launch.published_columns == 0; });
     wait_at(counted_);
     return tally_;
   }
@@ -93,18 +98,18 @@ class GpuProcessor : public Processor {
   DeviceTimes fill(const Placement& placement) override {
     if (placement.memory.empty()) return counting_times();
     record(fill_started_);
-    for (const Launch& launch : launches_) {
+    side_by_side(fill_started_, [&](const Launch& launch) {
       const std::vector<u32>& first_items = batch_->lists()[launch.detector].first_items;
       const u32 first = first_items[placement.first_event];
       const u32 end = first_items[placement.end_event];
-      if (first == end || launch.published_columns == 0) continue;
+      if (first == end) return;
       std::vector<u8*> columns(placement.offsets[launch.detector].size());
       for (std::size_t column = 0; column < columns.size(); ++column) {
         if (bit(launch.published_columns, column))
           columns[column] = output_.get() + placement.offsets[launch.detector][column];
       }
       check(launch_fill(launch, first, end, columns), "starting a filling kernel");
-    }
+    });
     record(filled_);
     check(cudaMemcpyAsync(placement.memory.data(), output_.get(), placement.memory.size(), cudaMemcpyDeviceToHost,
                           stream_.get()),
@@ -120,6 +125,12 @@ class GpuProcessor : public Processor {
   }
 
  private:
+  struct Branch {
+    Stream stream = make_stream();
+    Event done = make_event(cudaEventDisableTiming);
+    DeviceMemory scan_memory;
+  };
+
   struct UploadedSection {
     SectionConstants host;
     DeviceMemory device;
@@ -130,6 +141,7 @@ class GpuProcessor : public Processor {
     launch.calibration = batch_->interval()->calibration(launch.detector);
     launch.located = scratch.take<u8>(list.entries.size() * info.located_bytes);
     launch.items = list.items;
+    launch.groups = static_cast<u32>(info.groups.size());
     launch.counts = scratch.take<u32>((list.items + 1) * info.groups.size());
     launch.first_items = {reinterpret_cast<const u32*>(input_.get() + list.first_items_offset),
                           list.first_items.size()};
@@ -147,6 +159,22 @@ class GpuProcessor : public Processor {
     launch.section_constants = {reinterpret_cast<const float*>(uploaded.device.get()), constants->size()};
   }
 
+  /// A detector's kernels take as long as their slowest thread and leave most of the GPU idle, so each after the first
+  /// runs on a stream of its own. They start at `fork`, and the main stream then waits for them.
+  template <typename Start>
+  void side_by_side(const Event& fork, Start start) {
+    for (Launch& launch : launches_) {
+      const Branch& branch = branches_[launch.detector];
+      const bool is_first = &launch == launches_.data();
+      launch.stream = (is_first ? stream_ : branch.stream).get();
+      if (!is_first) check(cudaStreamWaitEvent(launch.stream, fork.get()), "forking a stream");
+      start(launch);
+      if (is_first) continue;
+      check(cudaEventRecord(branch.done.get(), launch.stream), "recording an event");
+      check(cudaStreamWaitEvent(stream_.get(), branch.done.get()), "joining a stream");
+    }
+  }
+
   void poison() {
     const auto fill_up = [&](const DeviceMemory& memory, std::size_t size) {
       check(cudaMemsetAsync(memory.get(), poison_byte, size, stream_.get()), "poisoning a buffer");
@@ -159,9 +187,19 @@ class GpuProcessor : public Processor {
 
   void record(const Event& event) { check(cudaEventRecord(event.get(), stream_.get()), "recording an event"); }
 
+  /// Waking a thread takes about as long as a small batch does, so one event that is alone on the GPU is polled for.
+  /// Under load the threads sleep, and leave the cores to the sockets.
   void wait_at(const Event& event) {
     record(event);
-    check(cudaEventSynchronize(event.get()), "running a batch");
+    cudaError_t status = cudaErrorNotReady;
+    ++*waiting_;
+    for (const auto start = Clock::now(); status == cudaErrorNotReady && batch_->rows().size() == 1 && *waiting_ == 1 &&
+                                          Clock::now() - start < longest_poll;) {
+      status = cudaEventQuery(event.get());
+    }
+    if (status == cudaErrorNotReady) status = cudaEventSynchronize(event.get());
+    --*waiting_;
+    check(status, "running a batch");
   }
 
   static double seconds_between(const Event& from, const Event& to) {
@@ -179,6 +217,7 @@ class GpuProcessor : public Processor {
 
   const EngineOptions* options_;
   int device_;
+  std::shared_ptr<std::atomic<int>> waiting_;
   Stream stream_ = make_stream();
   Event epoch_;
   Event copy_in_started_ = make_event();
@@ -190,10 +229,10 @@ class GpuProcessor : public Processor {
   DeviceMemory input_;
   DeviceMemory scratch_;
   DeviceMemory output_;
-  DeviceMemory scan_memory_;
   std::size_t scan_size_ = 0;
   HostMemory report_;
   std::vector<UploadedSection> sections_;
+  std::vector<Branch> branches_;  ///< One for each list of fragments.
 
   const InputBatch* batch_ = nullptr;
   std::vector<Launch> launches_;
@@ -202,9 +241,9 @@ class GpuProcessor : public Processor {
 
 }  // namespace
 
-std::unique_ptr<Processor> make_processor(const EngineOptions& options, int device, Event epoch) {
-  check(cudaSetDevice(device), "choosing the device");
-  return std::make_unique<GpuProcessor>(options, device, std::move(epoch));
+std::unique_ptr<Processor> make_processor(const EngineOptions& options, const Device& device) {
+  check(cudaSetDevice(device.number), "choosing the device");
+  return std::make_unique<GpuProcessor>(options, device);
 }
 
 }  // namespace trigfarm::cuda

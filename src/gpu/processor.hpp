@@ -4,7 +4,15 @@
 
 namespace trigfarm::cuda {
 
-/// Its times count from `epoch`, an event that was recorded on the device.
-std::unique_ptr<Processor> make_processor(const EngineOptions& options, int device, Event epoch);
+/// What the processors of one GPU share. Make it while that GPU is the current one.
+struct Device {
+  int number;
+  std::string name;
+  Stream uploads = make_stream();
+  Event epoch = make_event();                                                        ///< Times count from it.
+  std::shared_ptr<std::atomic<int>> waiting = std::make_shared<std::atomic<int>>();  ///< Threads that wait for it.
+};
+
+std::unique_ptr<Processor> make_processor(const EngineOptions& options, const Device& device);
 
 }  // namespace trigfarm::cuda

@@ -17,7 +17,9 @@ constexpr std::size_t most_frames = 8;
 }  // namespace
 
 Network::Network(Security security, int io_threads)
-    : security_{std::move(security)}, context_{io_threads, most_sockets} {
+    : security_{std::move(security)},
+      io_threads_{static_cast<std::size_t>(io_threads)},
+      context_{io_threads, most_sockets} {
   if (security_.secret_key.empty()) return;
   public_key_ = public_key_of(security_.secret_key);
   security_.allowed_keys.insert(public_key_);
@@ -58,6 +60,12 @@ zmq::socket_t Network::make_socket(zmq::socket_type type) {
   socket.set(zmq::sockopt::tcp_keepalive_idle, 10);
   socket.set(zmq::sockopt::tcp_keepalive_intvl, 5);
   return socket;
+}
+
+void Network::spread(zmq::socket_t& socket, std::size_t index, std::size_t count) const {
+  u64 mask = 0;
+  for (std::size_t thread = index % io_threads_; thread < io_threads_; thread += count) mask |= u64{1} << thread;
+  socket.set(zmq::sockopt::affinity, mask);
 }
 
 void Network::bind(zmq::socket_t& socket, const std::string& address) {

@@ -19,6 +19,9 @@ class Network {
 
   /// With no linger, and TCP keep-alive. ZeroMQ's own heartbeats must stay off: they break a link that is held up.
   zmq::socket_t make_socket(zmq::socket_type type);
+  /// Gives the socket, which is number `index` of `count` busy ones, I/O threads of its own. Call it before binding or
+  /// connecting. By itself ZeroMQ puts connections that are made at the same moment on one thread.
+  void spread(zmq::socket_t& socket, std::size_t index, std::size_t count = 64) const;
   void bind(zmq::socket_t& socket, const std::string& address);
   /// With keys, the server must have `server_key`; an empty one stands for the own public key.
   void connect(zmq::socket_t& socket, const std::string& address, const std::string& server_key = {});
@@ -30,6 +33,7 @@ class Network {
 
   Security security_;
   std::string public_key_;
+  std::size_t io_threads_;
   zmq::context_t context_;
   std::mutex mutex_;
   std::vector<File> ipc_locks_;

@@ -64,34 +64,62 @@ TRIGFARM_HD inline Bytes rocket_payload(Bytes fragment) {
 /// The trailer of a legacy fragment that is aligned to 8 bytes.
 TRIGFARM_HD inline FedTrailer fed_trailer(Bytes fragment) { return {load_aligned<u64>(fragment, fragment.size() - 8)}; }
 
-/// CRC-16/CMS of a legacy fragment that is aligned to 8 bytes, a word at a time and with no table.
+/// CRC-16/CMS of a legacy fragment, a word at a time and with no table.
 ///
 /// The polynomial is (x + 1)(x^15 + x + 1). The remainder by the first factor is the parity. Modulo the second,
 /// x^64 = x^8 + x^4, so moving on by a word takes a few shifts. The two remainders then fix the CRC.
-TRIGFARM_HD inline u32 fed_crc(Bytes fragment) {
-  const auto times_x64 = [](u64 value) {
+struct FedCrc {
+  u64 remainder = 0;
+  u64 all_words = 0;
+
+  /// The share of every `Readers`-th word, from word `first` on, of a fragment that is aligned to 8 bytes. The shares
+  /// of all readers add up by exclusive or.
+  template <u32 Readers>
+    requires(Readers == 1 || Readers == 32)
+  TRIGFARM_HD static FedCrc share(Bytes fragment, u32 first) {
+    constexpr u64 start_value = u64{0xFFFF} << 48;
+    const auto last = static_cast<u32>((fragment.size() / 8) - 1);
+    FedCrc sum;
+    u32 index = first;
+    const auto feed = [&](u64 word) {
+      sum.remainder = (Readers == 1 ? times_x64(sum.remainder) : times_x2048(sum.remainder)) ^ word;
+      sum.all_words ^= word;
+    };
+    if (index == 0) {
+      feed(load_aligned<u64>(fragment, 0) ^ start_value);
+      index = Readers;
+    }
+    for (; index < last; index += Readers) feed(load_aligned<u64>(fragment, std::size_t{8} * index));
+    if (index == last) {
+      feed(fed_trailer(fragment).word & ~FedTrailer::outside_crc);
+      return sum;
+    }
+    for (; index < last + Readers; ++index) sum.remainder = times_x64(sum.remainder);
+    return sum;
+  }
+
+  [[nodiscard]] TRIGFARM_HD u32 value() const {
+    const u64 crc = reduced(reduced(remainder) << 16);
+    return static_cast<u32>(count_bits(crc) % 2 == count_bits(all_words) % 2 ? crc : crc ^ 0x8003);
+  }
+
+ private:
+  TRIGFARM_HD static u64 times_x64(u64 value) {
     const u64 folded = value ^ (value >> 56) ^ (value >> 60);
     return (folded << 8) ^ (folded << 4);
-  };
-  const auto reduced = [](u64 value) {
+  }
+
+  /// x^2048 = x^32 + x^8.
+  TRIGFARM_HD static u64 times_x2048(u64 value) {
+    return (value << 32) ^ (value << 8) ^ times_x64((value >> 32) ^ (value >> 56));
+  }
+
+  TRIGFARM_HD static u64 reduced(u64 value) {
     for (u64 high = value >> 15; high != 0; high = value >> 15) value = (value & 0x7FFF) ^ high ^ (high << 1);
     return value;
-  };
-  const auto parity_of = [](u64 value) {
-    for (unsigned shift = 32; shift != 0; shift /= 2) value ^= value >> shift;
-    return value & 1;
-  };
-  constexpr u64 start_value = u64{0xFFFF} << 48;
-  u64 remainder = load_aligned<u64>(fragment, 0) ^ start_value;
-  u64 all_words = remainder;
-  const auto feed = [&](u64 word) {
-    remainder = times_x64(remainder) ^ word;
-    all_words ^= word;
-  };
-  for (std::size_t offset = 8; offset + 8 < fragment.size(); offset += 8) feed(load_aligned<u64>(fragment, offset));
-  feed(fed_trailer(fragment).word & ~FedTrailer::outside_crc);
-  const u64 crc = reduced(reduced(remainder) << 16);
-  return static_cast<u32>(parity_of(crc) == parity_of(all_words) ? crc : crc ^ 0x8003);
-}
+  }
+};
+
+inline u32 fed_crc(Bytes fragment) { return FedCrc::share<1>(fragment, 0).value(); }
 
 }  // namespace trigfarm

@@ -19,7 +19,12 @@ std::variant<Fragment, DaqFault> last_fragment(Bytes payload) {
     const Bytes bytes = payload.last(trailer.bytes());
     const auto header = load<RocketHeader>(bytes, 0);
     if (!header.has_marker()) return DaqFault::bad_fed_header;
-    return Fragment{bytes, header.fed, bits<23, 0>(header.event_id()), FragmentKind::rocket, trailer.link_error()};
+    return Fragment{bytes,
+                    end - bytes.size(),
+                    header.fed,
+                    bits<23, 0>(header.event_id()),
+                    FragmentKind::rocket,
+                    trailer.link_error()};
   }
   if (end < sizeof(FedTrailer)) return DaqFault::bad_fed_trailer;
   const auto trailer = load<FedTrailer>(payload, end - sizeof(FedTrailer));
@@ -28,7 +33,7 @@ std::variant<Fragment, DaqFault> last_fragment(Bytes payload) {
   const Bytes bytes = payload.last(trailer.bytes());
   const auto header = load<FedHeader>(bytes, 0);
   if (!header.has_marker()) return DaqFault::bad_fed_header;
-  return Fragment{bytes, header.fed(), header.l1_id(), FragmentKind::legacy, trailer.link_error()};
+  return Fragment{bytes, end - bytes.size(), header.fed(), header.l1_id(), FragmentKind::legacy, trailer.link_error()};
 }
 
 /// The most common id; on a tie, the one earliest in the payload.
@@ -38,7 +43,7 @@ u32 elected_l1_id(std::span<const Fragment> fragments) {
   std::map<u32, std::size_t> votes;
   for (const Fragment& fragment : fragments) ++votes[fragment.l1_id];
   const auto rank = [&](const Fragment& fragment) {
-    return std::pair{fragments.size() - votes[fragment.l1_id], fragment.bytes.data()};
+    return std::pair{fragments.size() - votes[fragment.l1_id], fragment.position};
   };
   return std::ranges::min(fragments, {}, rank).l1_id;
 }
@@ -91,7 +96,7 @@ TriggerInfo trigger_info(std::span<const Fragment> fragments) {
 
 void check_fragments(std::vector<Fragment>& fragments, std::vector<EventFault>& faults) {
   if (fragments.empty()) return;
-  const auto place = [](const Fragment& fragment) { return std::pair{fragment.fed, fragment.bytes.data()}; };
+  const auto place = [](const Fragment& fragment) { return std::pair{fragment.fed, fragment.position}; };
   if (!std::ranges::is_sorted(fragments, {}, place)) std::ranges::sort(fragments, {}, place);
 
   std::size_t kept = 1;

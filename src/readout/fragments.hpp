@@ -10,6 +10,7 @@ namespace trigfarm {
 
 struct Fragment {
   Bytes bytes;
+  std::size_t position = 0;  ///< Of its first byte, in the event or the batch.
   u32 fed = 0;
   u32 l1_id = 0;  ///< The low 24 bits.
   FragmentKind kind = FragmentKind::legacy;
@@ -35,8 +36,8 @@ struct TriggerInfo {
 /// From the TCDS fragment, else the first one. `fragments` are in payload order.
 TriggerInfo trigger_info(std::span<const Fragment> fragments);
 
-/// Takes an event's fragments in payload order, which must also be the order of their addresses, and leaves them sorted
-/// by FED without duplicates. Reports duplicates, link errors and stray L1 ids.
+/// Takes an event's fragments and leaves them sorted by FED, without duplicates. Reports duplicates, link errors and
+/// stray L1 ids.
 void check_fragments(std::vector<Fragment>& fragments, std::vector<EventFault>& faults);
 
 }  // namespace trigfarm

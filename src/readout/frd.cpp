@@ -1,6 +1,5 @@
 #include "readout/frd.hpp"
 
-#include <algorithm>
 #include <limits>
 
 #include "common/checksum.hpp"
@@ -8,22 +7,14 @@
 namespace trigfarm {
 namespace {
 
-constexpr std::size_t cache_piece = std::size_t{64} * 1024;
-
 bool uses_adler(u32 version) { return version < 5; }
 
 }  // namespace
 
-bool Record::checksum_holds() const { return checksum == (uses_adler(version) ? adler32(payload) : crc32c(payload)); }
+u32 Record::empty_checksum() const { return uses_adler(version) ? 1 : 0; }
 
-bool Record::copy_and_verify(u8* destination) const {
-  u32 sum = uses_adler(version) ? 1 : 0;
-  for (std::size_t offset = 0; offset < payload.size(); offset += cache_piece) {
-    const Bytes piece = payload.subspan(offset, std::min(cache_piece, payload.size() - offset));
-    sum = uses_adler(version) ? adler32(piece, sum) : crc32c(piece, sum);
-    std::memcpy(destination + offset, piece.data(), piece.size());
-  }
-  return sum == checksum;
+u32 Record::continue_checksum(Bytes piece, u32 before) const {
+  return uses_adler(version) ? adler32(piece, before) : crc32c(piece, before);
 }
 
 ParsedRecord parse_record(Bytes bytes) {
@@ -56,7 +47,7 @@ Record make_record(EventKey key, u32 lumi, Bytes payload) {
   return {.key = key, .lumi = lumi, .checksum = crc32c(payload), .payload = payload};
 }
 
-void append_record(ByteVector& out, const Record& record) {
+void append_record_header(ByteVector& out, const Record& record) {
   const bool version_4 = uses_adler(record.version) || record.key.event > std::numeric_limits<u32>::max();
   u32 checksum = record.checksum;
   if (version_4 && !uses_adler(record.version)) checksum ^= crc32c(record.payload) ^ adler32(record.payload);
@@ -68,6 +59,10 @@ void append_record(ByteVector& out, const Record& record) {
   append(out, static_cast<u32>(record.payload.size()));
   if (version_4) append<u32>(out, 0);
   append(out, checksum);
+}
+
+void append_record(ByteVector& out, const Record& record) {
+  append_record_header(out, record);
   append_bytes(out, record.payload);
 }
 

@@ -12,9 +12,10 @@ struct Record {
   u32 checksum = 0;
   Bytes payload;
 
-  [[nodiscard]] bool checksum_holds() const;
-  /// Copies the payload and sums it piece by piece, while it is in cache. Returns checksum_holds().
-  [[nodiscard]] bool copy_and_verify(u8* destination) const;
+  [[nodiscard]] bool checksum_holds() const { return checksum == continue_checksum(payload, empty_checksum()); }
+  // For summing the payload piece by piece.
+  [[nodiscard]] u32 empty_checksum() const;
+  [[nodiscard]] u32 continue_checksum(Bytes piece, u32 before) const;
 };
 
 struct ParsedRecord {
@@ -33,6 +34,7 @@ Record make_record(EventKey key, u32 lumi, Bytes payload);
 /// Writes version 6, or 4 where that cannot hold the event number or the kind of checksum. A
 /// wrong checksum stays wrong.
 void append_record(ByteVector& out, const Record& record);
+void append_record_header(ByteVector& out, const Record& record);
 
 inline constexpr std::size_t frd_file_header_bytes = 32;
 ByteVector frd_file_header(Section section, u32 events, u64 file_size);

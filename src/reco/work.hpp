@@ -69,11 +69,13 @@ struct Fragments {
 #endif
   }
 
-  /// Checks a legacy fragment's CRC. Returns whether the fragment is to be read.
-  [[nodiscard]] TRIGFARM_HD bool passes_crc(u32 fragment) const {
-    if (crc_policy == CrcPolicy::off || fed_crc(bytes(fragment)) == fed_trailer(bytes(fragment)).crc()) return true;
-    raise(fragment, crc_fault_mask);
-    return crc_policy != CrcPolicy::drop;
+  /// For a legacy fragment, before it is located.
+  TRIGFARM_HD void check_crc(u32 fragment, FedCrc sum) const {
+    if (sum.value() != fed_trailer(bytes(fragment)).crc()) raise(fragment, crc_fault_mask);
+  }
+
+  [[nodiscard]] TRIGFARM_HD bool is_dropped(u32 fragment) const {
+    return crc_policy == CrcPolicy::drop && (faults[fragment] & crc_fault_mask) != 0;
   }
 };
 

@@ -20,8 +20,9 @@ std::string to_json(const BatchHeader& header) {
   text.back() = ',';
   text += R"("columns":[)";
   for (const ColumnInfo& column : header.columns) {
-    fmt::format_to(std::back_inserter(text), R"({}{{"name":"{}","dtype":"{}","offset":{},"count":{}}})",
-                   &column == header.columns.data() ? "" : ",", column.name, column.dtype, column.offset, column.count);
+    text += fmt::format(R"({}{{"name":"{}","dtype":"{}","offset":{},"count":{}}})",
+                        &column == header.columns.data() ? "" : ",", column.name, column.dtype, column.offset,
+                        column.count);
   }
   return text + "]}";
 }

@@ -94,7 +94,7 @@ void ResultFileWriter::close() {
   file_.sync();
 }
 
-ResultFileReader::ResultFileReader(MappedFile file, Verify verify)
+ResultFileReader::ResultFileReader(const MappedFile& file, Verify verify)
     : ResultFileReader{file.path().string(), file.bytes(), file.owner(), verify} {}
 
 ResultFileReader::ResultFileReader(std::string name, Bytes bytes, std::shared_ptr<const void> owner, Verify verify)

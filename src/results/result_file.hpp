@@ -35,7 +35,7 @@ class ResultFileReader {
  public:
   enum class Verify : u8 { everything, unsafe_end };
 
-  explicit ResultFileReader(MappedFile file, Verify verify = Verify::everything);
+  explicit ResultFileReader(const MappedFile& file, Verify verify = Verify::everything);
   ResultFileReader(std::string name, Bytes bytes, std::shared_ptr<const void> owner, Verify verify);
 
   std::optional<BatchReader> next();

@@ -31,9 +31,11 @@ struct Inputs {
   Input alpha{"laser_alpha", "laser", {"det_id", "alpha"}, floats, "barrel"};
   Input reference{"laser_ref", "laser", {"det_id", "ref"}, floats, "barrel"};
   Input ratios{"laser_ratios", "laser", {"det_id", "p1", "p2", "p3"}, ratios_type, "barrel"};
-  Input ratio_times{"laser_ratios", "laser_times", {"region", "t1", "t2", "t3"}, ratios_type, "times"};
+  Input ratio_times{"laser_ratios", "laser_times", {"region", "t1", "t2", "t3"}, ratios_type, "times", false,
+                    false,          "laser_times"};
   Input linear{"laser_linear", "laser", {"det_id", "l1", "l2", "l3"}, linear_type, "barrel"};
-  Input linear_times{"laser_linear", "laser_times", {"region", "u1", "u2", "u3"}, linear_type, "times"};
+  Input linear_times{"laser_linear", "laser_times", {"region", "u1", "u2", "u3"}, linear_type, "times", false,
+                     false,          "laser_times"};
 
   [[nodiscard]] std::vector<Input> all() const {
     return {map,   runs,      adc_to_gev, time_offset, intercalib, time_calib,  status,

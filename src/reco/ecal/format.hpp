@@ -30,7 +30,7 @@ struct alignas(8) PayloadHeader {
 
   [[nodiscard]] TRIGFARM_HD constexpr bool is_packed() const { return encoding == Encoding::packed; }
   [[nodiscard]] TRIGFARM_HD constexpr u32 entry_offset(u32 entry) const {
-    return sizeof(PayloadHeader) + (entry * (is_packed() ? packed_block_bytes : 4));
+    return u32{sizeof(PayloadHeader)} + (entry * (is_packed() ? packed_block_bytes : 4));
   }
 };
 
@@ -89,7 +89,7 @@ TRIGFARM_HD inline bool unpack_lite_dtu(Bytes payload, PayloadHeader header, u32
   const u32 begin = index == 0 ? 0 : entry_at(index - 1).end();
   if (entry.skip() > 4 || entry.end() < begin || entry.end() > header.words || entry.end() - begin > 32) return false;
 
-  std::array<u16, 4 + samples_per_digi + 4> decoded;  // NOLINT(*-member-init): only what is filled is read.
+  std::array<u16, 4 + samples_per_digi + 4> decoded;  // Only what is filled is read.
   u32 count = 0;
   for (u32 position = begin; count < entry.skip() + samples_per_digi; ++position) {
     if (position == entry.end()) return false;

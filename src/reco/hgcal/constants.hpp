@@ -69,6 +69,7 @@ struct Board {
   std::array<u64, erx_per_module> surrounding;  ///< The cells that have a calibration cell, as a mask for each eRx.
 };
 
+// NOLINTNEXTLINE(performance-enum-size): a Cell is digested, so it may have no padding.
 enum class CellKind : u16 { no_hits, normal, calibration };
 
 struct Cell {

@@ -39,9 +39,9 @@ void for_each_member(const fs::path& path, const std::function<void(const std::s
   }
 }
 
-const Json& object(const Json& value) {
-  if (!value.is_object()) fail("not an object");
-  return value;
+bool has_field(const Json& entry, const char* name) {
+  if (!entry.is_object()) fail("not an object");
+  return entry.contains(name);
 }
 
 float finite(const Json& value, std::string_view name) {
@@ -51,15 +51,15 @@ float finite(const Json& value, std::string_view name) {
   return value.get<float>();
 }
 
-const Json& array(const Json& value, std::string_view name, std::size_t size) {
+const Json::array_t& array(const Json& value, std::string_view name, std::size_t size) {
   if (!value.is_array()) fail("{} is not an array", name);
   if (value.size() != size) fail("{} has {} elements, not {}", name, value.size(), size);
-  return value;
+  return value.get_ref<const Json::array_t&>();
 }
 
 template <std::size_t Bins>
 std::array<u8, Bins> corrected_bins(const Json& entry, const char* name, std::size_t channel) {
-  const Json* corrections = entry.contains(name) ? &array(entry.at(name)[channel], name, Bins) : nullptr;
+  const auto* corrections = entry.contains(name) ? &array(entry.at(name)[channel], name, Bins) : nullptr;
   std::array<u8, Bins> bins{};
   for (std::size_t bin = 0; bin < Bins; ++bin) {
     const double corrected =
@@ -72,9 +72,9 @@ std::array<u8, Bins> corrected_bins(const Json& entry, const char* name, std::si
 CalibrationEntry parse_entry(const Json& entry) {
   CalibrationEntry parsed;
   for (const auto& [name, member] : calibration_arrays()) {
-    if (!object(entry).contains(name)) fail("the array {} is missing", name);
+    if (!has_field(entry, name)) fail("the array {} is missing", name);
     parsed.channels.resize(entry.at(calibration_arrays().front().first).size());
-    const Json& values = array(entry.at(name), name, parsed.channels.size());
+    const auto& values = array(entry.at(name), name, parsed.channels.size());
     for (std::size_t channel = 0; channel < values.size(); ++channel)
       parsed.channels[channel].*member = finite(values[channel], name);
   }
@@ -82,9 +82,10 @@ CalibrationEntry parse_entry(const Json& entry) {
     if (entry.contains(name)) array(entry.at(name), name, parsed.channels.size());
   }
   for (std::size_t channel = 0; channel < parsed.channels.size(); ++channel) {
-    if (parsed.channels[channel].noise < 0) fail("Noise is negative in channel {}", channel);
+    if (parsed.channels[channel].noise < 0 && parsed.channels[channel].valid != 0)
+      fail("Noise is negative in channel {}", channel);
     if (entry.contains("TOA_TW")) {
-      const Json& terms = array(entry.at("TOA_TW")[channel], "TOA_TW", 3);
+      const auto& terms = array(entry.at("TOA_TW")[channel], "TOA_TW", 3);
       parsed.channels[channel].time_walk = {finite(terms[0], "TOA_TW"), finite(terms[1], "TOA_TW"),
                                             finite(terms[2], "TOA_TW")};
     }
@@ -97,7 +98,7 @@ CalibrationEntry parse_entry(const Json& entry) {
 }
 
 u16 hexadecimal(const Json& entry, const char* name, u16 fallback, unsigned width) {
-  if (!object(entry).contains(name)) return fallback;
+  if (!has_field(entry, name)) return fallback;
   const std::string text = lower_case(entry.at(name).is_string() ? entry.at(name).get<std::string>() : "");
   const char* const end = text.data() + text.size();
   u32 value = 0;
@@ -107,7 +108,7 @@ u16 hexadecimal(const Json& entry, const char* name, u16 fallback, unsigned widt
   return static_cast<u16>(value);
 }
 
-bool is_in_range(std::string_view key, u32 fed) {
+bool is_in_range(const std::string& key, u32 fed) {
   const char* const end = key.data() + key.size();
   u32 low = 0;
   u32 high = 0;

@@ -31,7 +31,7 @@ struct Detector {
     const Bytes bytes = work.fragments.bytes(fragment);
     Located& located = work.located[fragment];
     located.readable = false;
-    if (!work.fragments.passes_crc(fragment) || fed_trailer(bytes).transmission_failed()) return;
+    if (work.fragments.is_dropped(fragment) || fed_trailer(bytes).transmission_failed()) return;
     const Fed& fed = work.constants.feds[work.fragments.entries[fragment].unit];
     work.fragments.raise(fragment, locate_channels(bytes, fed, work.constants.parameters, located));
   }

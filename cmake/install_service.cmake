@@ -1,0 +1,21 @@
+# Runs while installing, for only then is the prefix known that the units must name.
+if(CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?/?$")
+  set(config_folder /etc/trigfarm)
+else()
+  set(config_folder ${CMAKE_INSTALL_PREFIX}/etc/trigfarm)
+endif()
+get_filename_component(config_folder ${config_folder} ABSOLUTE)
+get_filename_component(prefix ${CMAKE_INSTALL_PREFIX} ABSOLUTE)
+
+foreach(unit trigfarm trigfarm-emulate trigfarm-record)
+  file(INSTALL ${source}/systemd/${unit}.service DESTINATION ${prefix}/lib/systemd/system)
+  set(installed $ENV{DESTDIR}${prefix}/lib/systemd/system/${unit}.service)
+  file(READ ${source}/systemd/${unit}.service text)
+  string(REPLACE /etc/trigfarm ${config_folder} text "${text}")
+  string(REPLACE /usr/bin/trigfarm ${prefix}/bin/trigfarm text "${text}")
+  file(WRITE ${installed} "${text}")
+endforeach()
+
+if(NOT EXISTS $ENV{DESTDIR}${config_folder}/trigfarm.toml)
+  file(INSTALL ${source}/packaging/trigfarm.toml DESTINATION ${config_folder})
+endif()

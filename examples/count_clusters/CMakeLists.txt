@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(count_clusters CXX)
+find_package(trigfarm REQUIRED)
+add_executable(count_clusters main.cpp)
+target_link_libraries(count_clusters PRIVATE trigfarm::trigfarm)

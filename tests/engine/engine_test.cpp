@@ -1,0 +1,146 @@
+#include "engine/engine.hpp"
+
+#include "readout/fragments.hpp"
+#include "results/compare.hpp"
+#include "support/testing.hpp"
+
+namespace trigfarm::test {
+namespace {
+
+class Batching : public OnBackend {
+ protected:
+  Batching() { world.generate(0.01); }
+
+  static std::string all_tables(const std::vector<BatchReader>& batches) {
+    std::string text;
+    for (const char* table : {"events", "faults", "strip_clusters", "strip_digis", "ecal_hits", "ecal_digis",
+                              "hgcal_hits", "hgcal_digis"}) {
+      text += sha256(bytes_of(rows_of(table, batches))) + ' ' + table + '\n';
+    }
+    return text;
+  }
+};
+TRIGFARM_ON_BOTH_BACKENDS(Batching);
+
+std::vector<ByteVector> fragments_of(const Event& event) {
+  std::vector<Fragment> found;
+  walk_payload(event.parts.at(0).record.payload, found);
+  std::vector<ByteVector> fragments;
+  fragments.reserve(found.size());
+  for (const Fragment& fragment : found) fragments.emplace_back(fragment.bytes.begin(), fragment.bytes.end());
+  return fragments;
+}
+
+TEST_P(Batching, GivesTheSameTablesAtAnyBatchSize) {
+  std::vector<Event> events = world.events(9);
+  const std::vector<ByteVector> fragments = fragments_of(events[0]);
+  events[1] = event_with({}, 2);                 // Empty, straight after a busy one.
+  events[3] = event_with(fragments.front(), 4);  // Strips alone.
+  events[4] = event_with(fragments.back(), 5);   // HGCal alone.
+  events[5] = world.events(1, {.pedestals = true}).front();
+  const std::vector<BatchReader> together = world.run(events);
+  ASSERT_EQ(together.size(), 1U);
+  EXPECT_EQ(together[0].column<u32>("events.ecal_hits")[1], 0U);
+  EXPECT_GT(together[0].column<u32>("events.ecal_hits")[2], 1000U);
+  for (const char* size : {"engine.batch_events=1", "engine.batch_events=4"})
+    EXPECT_EQ(all_tables(world.run(events, {size})), all_tables(together));
+}
+
+TEST_P(Batching, SplitsABatchWhoseResultsOutgrowTheirBuffer) {
+  const std::vector<Event> events = world.events(6, {.occupancy = 3});
+  const std::vector<BatchReader> split = world.run(events, {"engine.max_event_mib=1"});
+  EXPECT_GT(split.size(), 2U);
+  EXPECT_EQ(all_tables(split), all_tables(world.run(events)));
+}
+
+TEST_P(Batching, RefusesAnEventBeyondALimitAndGoesOn) {
+  std::vector<Event> events = world.events(5);
+  events[1] = event_with(ByteVector(mebibyte + 1), 2);
+  events[3] = world.events(4, {.pedestals = true}).back();  // A small event with 2 MB of digis and hits.
+  const std::vector<BatchReader> batches = world.run(events, {"engine.max_event_mib=1"});
+  EXPECT_EQ(rows_of("faults", batches), "2,-1,event_too_large\n4,-1,event_too_large\n");
+  EXPECT_EQ(rows_of("ecal_hits", batches), world.table("ecal_hits", {events[0], events[2], events[4]}));
+
+  const ByteVector tiny = hex("0033208d56341251 80009e53020000a0");
+  EXPECT_EQ(world.table("faults", {event_with(concatenated(std::vector(70'000, tiny)))}), "1,-1,event_too_large\n");
+}
+
+TEST_P(Batching, PublishesTheRawBytesOnRequestAndThirteenBytesAHitByDefault) {
+  const std::vector<Event> events = world.events(2);
+  const BatchReader batch = world.run(events, {"results.tables=['raw']"}).at(0);
+  EXPECT_EQ(text_of(batch.column<u8>("raw.bytes", 1)), text_of(events[1].parts[0].record.payload));
+
+  const Publication publication = world.config().engine.publication;
+  for (const std::size_t detector : {1, 2}) {
+    std::size_t width = 0;
+    for (std::size_t column = 0; column < detectors()[detector].columns.size(); ++column) {
+      if (publication.has_column(detector, column)) width += detectors()[detector].columns[column].width;
+    }
+    EXPECT_EQ(width, 13U);
+  }
+}
+
+/// Mutates a fragment, mostly within sound framing.
+ByteVector mutated(ByteVector fragment, emulator::Random& random) {
+  std::vector<Fragment> found;
+  walk_payload(fragment, found);
+  const bool legacy = found.at(0).kind == FragmentKind::legacy;
+  const u32 fed = found[0].fed;
+  if (random.chance(0.1)) {
+    mutate(fragment, random);
+    return fragment;
+  }
+  ByteVector payload{fragment.begin() + (legacy ? 8 : 16), fragment.end() - (legacy ? 8 : 16)};
+  mutate(payload, random);
+  if (!legacy && random.chance(0.7)) mend_packet_crcs(payload);
+  fragment.clear();
+  (legacy ? emulator::append_legacy_fragment : emulator::append_rocket_fragment)(fragment, fed, {}, payload);
+  return fragment;
+}
+
+// TRIGFARM_MUTATED_EVENTS makes it a long test.
+TEST_P(Batching, AgreesOnMutatedEventsWithOneCpuThreadInSmallBatches) {
+  const char* const wanted = std::getenv("TRIGFARM_MUTATED_EVENTS");
+  const std::size_t total = wanted != nullptr ? std::stoul(wanted) : 300;
+  std::vector<std::vector<ByteVector>> originals;
+  for (const bool lite_dtu : {false, true})
+    originals.push_back(fragments_of(world.events(1, {.feds = 2, .lite_dtu = lite_dtu}).front()));
+  emulator::Random random{3};
+  std::set<std::string> faults_seen;
+  for (std::size_t done = 0; done < total;) {
+    std::vector<Event> events;
+    while (events.size() < 2000 && done < total) {
+      std::vector<ByteVector> fragments = originals[random.below(2)];
+      for (ByteVector& fragment : fragments) fragment = random.chance(0.6) ? mutated(fragment, random) : fragment;
+      events.push_back(event_with(concatenated(fragments), ++done));
+    }
+    world.use(make_backend(GetParam()));
+    const std::vector<BatchReader> batches = world.run(events);
+    world.use(make_cpu_backend(1));
+    const std::vector<BatchReader> references = world.run(events, {"engine.batch_events=1"});
+    auto reference = references.begin();
+    for (const BatchReader& batch : batches) {
+      for (std::size_t row = 0; row < batch.events(); ++row) {
+        ASSERT_EQ(first_difference(*reference++, 0, batch, row).value_or(""), "") << "event " << batch.key(row).event;
+        for (const FaultRow& fault : batch.faults(row)) faults_seen.emplace(fault.name);
+      }
+    }
+    ASSERT_EQ(reference, references.end());
+  }
+  EXPECT_GE(faults_seen.size(), 18U);
+}
+
+TEST(ResultPool, FillsUpAndSaysWhenItHasRoomAgain) {
+  int calls = 0;
+  const ResultPool pool{allocate_pageable(mebibyte), [&] { ++calls; }};
+  std::vector<HostMemory> held{pool.acquire(mebibyte / 2)};
+  EXPECT_TRUE(pool.has_room());
+  held.push_back(pool.acquire(2 * mebibyte));
+  std::ranges::fill(held.back().bytes(), 1);
+  EXPECT_FALSE(pool.has_room());
+  held.clear();
+  EXPECT_EQ(std::pair(calls, pool.used()), std::pair(1, std::size_t{0}));
+}
+
+}  // namespace
+}  // namespace trigfarm::test

@@ -1,0 +1,27 @@
+import pytest
+import zmq
+
+from rig import Rig
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the chaos and memory tests at full length")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    made = Rig(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def context():
+    made = zmq.Context()
+    yield made
+    made.destroy(linger=0)
