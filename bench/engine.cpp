@@ -9,7 +9,7 @@ namespace {
 
 /// The batches together are larger than the caches of host and GPU.
 constexpr std::size_t least_distinct_bytes = 256 * mebibyte;
-constexpr std::size_t most_batches = 64;
+constexpr std::size_t most_batches = 16;
 
 struct Outcome {
   u64 events = 0;

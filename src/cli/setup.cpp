@@ -15,7 +15,7 @@ namespace trigfarm::cli {
 std::unique_ptr<Backend> choose_backend(const std::string& name, const Config::Resources& resources) {
   if (name == "cpu") return make_cpu_backend(resources.threads);
   try {
-    auto backend = make_gpu_backend(resources.devices);
+    auto backend = make_gpu_backend(resources.devices, resources.lanes * resources.streams);
     if (name == "auto") spdlog::info("backend auto chose {}", backend->description());
     return backend;
   } catch (const NoDevice& error) {
@@ -56,15 +56,18 @@ void process_files(const Config& config, std::shared_ptr<const ConditionsSet> co
                    const std::function<void(Result)>& take) {
   double total_bytes = 0;
   for (const fs::path& path : files) total_bytes += static_cast<double>(MappedFile{path}.bytes().size());
-  const auto backend = choose_backend(backend_name, config.resources);
+  // Streams take time to set up, which a small file would not repay.
+  Config::Resources resources = config.resources;
+  resources.lanes = 1;
+  resources.streams =
+      std::min(resources.streams, 1 + (static_cast<std::size_t>(total_bytes) / config.engine.batch_bytes / 16));
+  const auto backend = choose_backend(backend_name, resources);
   backend->upload(*conditions);
-  const ResultPool pool{backend->allocate(config.engine.result_bytes())};
-  // Buffers take time to pin, which a small file would not repay.
-  const auto batches = static_cast<std::size_t>(total_bytes) / config.engine.batch_bytes;
+  const ResultPool pool{backend->allocate(resources.streams * config.engine.result_bytes())};
   Engine engine{{.options = &config.engine,
                  .backend = backend.get(),
                  .pool = &pool,
-                 .streams = std::min(config.resources.streams, 1 + (batches / 4)),
+                 .streams = resources.streams,
                  .conditions = [&] { return conditions; }}};
 
   Progress progress{show_progress};

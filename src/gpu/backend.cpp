@@ -16,7 +16,6 @@ using cuda::Device;
 class GpuBackend : public Backend {
  public:
   explicit GpuBackend(std::vector<int> numbers) {
-    ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);  // With the usual 8 queues, streams would wait for each other.
     int count = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
@@ -75,7 +74,9 @@ class GpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& devices) {
+std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& devices, std::size_t streams) {
+  // With CUDA's usual 8 queues, many streams would wait for each other. More queues make the start slower.
+  if (streams > 2) ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
   return std::make_unique<GpuBackend>(devices);
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& /*devices*/) { refuse(); }
+std::unique_ptr<Backend> make_gpu_backend(const std::vector<int>& /*devices*/, std::size_t /*streams*/) { refuse(); }
 
 double time_bus_copies(std::size_t /*bytes_in*/, std::size_t /*bytes_out*/) { refuse(); }
 
