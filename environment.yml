@@ -14,11 +14,11 @@ dependencies:
   - isa-l
   - libboost-devel
   - libcurl
-  - libsystemd
+  - libsystemd0
   - nlohmann_json
   - openssl
   - prometheus-cpp
-  - spdlog
+  - spdlog>=1.12
   - sqlitecpp
   - tomlplusplus
   - zlib

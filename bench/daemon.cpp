@@ -77,7 +77,7 @@ class Rig {
                                        write_events(workload)};
     if (options.budget_mib) arguments.insert(arguments.end(), {"--budget-mib", std::to_string(*options.budget_mib)});
     emulator_.emplace(command_for("emulate", workload.config, arguments));
-    wait_until([this] { return flowing_.load(); });
+    wait_until([this] { return arrived_ > 0; });
   }
 
   Report measure(const cli::BenchOptions& options) {
@@ -85,12 +85,17 @@ class Rig {
     const double cpu_before = node_.cpu_seconds();
     const auto start = Clock::now();
     timing_ = true;
-    while (seconds_since(start) < options.seconds) {
-      if (options.reload) node_.signal(SIGHUP);
+    // Throughput drifts by more than scraping costs, so halves of a second with and without a scrape alternate.
+    std::array<double, 2> rates{};
+    for (int half = 0; seconds_since(start) < options.seconds || (options.scrape && half % 2 == 1); ++half) {
+      const auto half_start = Clock::now();
+      const u64 before = arrived_;
+      if (options.reload && half % 2 == 0) node_.signal(SIGHUP);
       for (const char* path : {"/metrics", "/status", "/plots"}) {
-        if (options.scrape && fetch(path).empty()) fail("the node did not answer {}", path);
+        if (options.scrape && half % 2 == 0 && fetch(path).empty()) fail("the node did not answer {}", path);
       }
-      std::this_thread::sleep_for(Seconds{std::min(options.seconds - seconds_since(start), 1.0)});
+      std::this_thread::sleep_until(half_start + clock_duration(Seconds{std::min(options.seconds, 0.5)}));
+      rates.at(half % 2) += static_cast<double>(arrived_ - before) / seconds_since(half_start);
     }
     timing_ = false;
     const double seconds = seconds_since(start);
@@ -123,6 +128,7 @@ class Rig {
                   {"node_peak_memory_mib", node_.peak_memory_mib()}};
     for (const auto& [stage, values] : status.at("latency").at("stages").items())
       report[stage + "_p50_ms"] = 1e3 * values.at("p50_s").get<double>();
+    if (options.scrape) report["share_lost_to_scraping"] = (1 - rates[0] / rates[1]) / 2;
     if (options.reload) report["reloads"] = status.at("conditions").at("reloads");
     if (with_latencies_) {
       report_quantiles("in_node", std::move(all.node_latencies), report);
@@ -158,7 +164,7 @@ class Rig {
     while (!stop.stop_requested()) {
       const auto delivery = consumer.receive(50ms);
       if (!delivery) continue;
-      flowing_ = true;
+      arrived_ += delivery->batch.events();
       if (timing_) received.add(delivery->batch, with_latencies_);
       consumer.acknowledge(*delivery);
     }
@@ -166,7 +172,7 @@ class Rig {
 
   const Workload* workload_;
   bool with_latencies_;
-  std::atomic<bool> flowing_{false};
+  std::atomic<u64> arrived_{0};
   std::atomic<bool> timing_{false};
   std::vector<Received> received_;
   Child node_;

@@ -36,7 +36,7 @@ double relay_throughput(int chains, double out_per_in, double seconds) {
   Network relays{{}, 2 * chains};
   Network receivers{{}, chains};
   // As much as the emulator keeps by default. One message sent over and over would never leave the cache.
-  const auto content = std::make_shared<const ByteVector>(64 * mebibyte, 1);
+  const auto content = std::make_shared<const ByteVector>(96 * mebibyte, 1);
   std::atomic<std::size_t> sent{0};
   const auto next_message = [&] {
     return lend(Bytes{*content}.subspan(sent++ * message_bytes % content->size(), message_bytes), content);

@@ -12,6 +12,6 @@ find_package(ZLIB REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+find_library(SYSTEMD_LIBRARY NAMES libsystemd.so.0 REQUIRED)
 # Its CMake package would need the HTTP server and client of the parts that are not used.
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)

@@ -2,7 +2,7 @@
 # Shared by the scripts: the packages of Debian 12 and Ubuntu 24.04 that they need, and how to configure a build.
 
 build_packages=(ccache cmake cppzmq-dev g++ libcli11-dev libcurl4-openssl-dev libfmt-dev libgtest-dev libisal-dev
-  libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev libsystemd-dev libtomlplusplus-dev libzmq3-dev ninja-build
+  libspdlog-dev libsqlite3-dev libsqlitecpp-dev libssl-dev libsystemd0 libtomlplusplus-dev libzmq3-dev ninja-build
   nlohmann-json3-dev pkg-config prometheus-cpp-dev zlib1g-dev)
 if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
   build_packages+=(libboost1.81-dev)

@@ -39,7 +39,7 @@ trigfarm_library(recording trigfarm_readout trigfarm_results spdlog::spdlog)
 file(GLOB program_sources CONFIGURE_DEPENDS cli/*.cpp ${PROJECT_SOURCE_DIR}/bench/*.cpp)
 add_executable(trigfarm ${program_sources})
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS TRIGFARM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
-target_link_libraries(trigfarm PRIVATE trigfarm_daemon trigfarm_emulator trigfarm_gpu trigfarm_recording CLI11::CLI11 PkgConfig::systemd)
+target_link_libraries(trigfarm PRIVATE trigfarm_daemon trigfarm_emulator trigfarm_gpu trigfarm_recording CLI11::CLI11 ${SYSTEMD_LIBRARY})
 
 # The library for downstream programs: the same code that `record` reads results with.
 foreach(part common net results)

@@ -97,7 +97,7 @@ struct BenchOptions {
   fs::path timeline;
   double rate_hz = 1000;
   std::size_t sources = 4;
-  std::size_t consumers = 4;
+  std::size_t consumers = 8;
   std::optional<std::size_t> budget_mib;
   bool scrape = false;
   bool reload = false;

@@ -71,7 +71,7 @@ int emulate(const Common& common, const EmulateOptions& options) {
   const emulator::Feed preview = playlist();
   const Event* const first = preview().event;
   settings.budget_bytes = options.budget_mib ? *options.budget_mib * mebibyte
-                                             : 64 * std::max(mebibyte, first != nullptr ? first->payload_bytes() : 0);
+                                             : 96 * std::max(mebibyte, first != nullptr ? first->payload_bytes() : 0);
   emulator::Emulator sources{settings, playlist};
   spdlog::info("{} source(s) are waiting for a node", config.readout.sources.size());
   notify_systemd("READY=1");

@@ -6,7 +6,6 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +13,9 @@
 #include <csignal>
 
 #include "common/error.hpp"
+
+// From libsystemd, whose conda package has no headers.
+extern "C" int sd_notify(int unset_environment, const char* state);
 
 namespace trigfarm::cli {
 namespace {

@@ -8,7 +8,7 @@
 namespace trigfarm::cli {
 namespace {
 
-constexpr Seconds turn{0.1};
+constexpr Seconds turn{0.25};
 /// The watchdog is fed only while every thread and batch has moved within this time.
 constexpr double watchdog_patience_s = 5;
 

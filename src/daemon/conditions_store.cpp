@@ -75,6 +75,14 @@ void ConditionsStore::refuse_half_written(const ConditionsSet& next) const {
     if (!unterminated_files_.contains(path))
       fail("{}: looks half-written, for its last line has no end", path.string());
   }
+  for (const auto& [start, interval] : next.intervals()) {
+    for (std::size_t detector = 0; detector < detectors().size(); ++detector) {
+      const Calibration* own = interval->calibration(detector);
+      if (own != nullptr && own->feds.empty() && !own->takes_other_feds) {
+        fail("[{}] would read no FED from run {} on; is its map cut short?", detectors()[detector].name, start.run);
+      }
+    }
+  }
   // An optional table that has gone missing would silently give way to defaults, or to an older interval's.
   for (const auto& [role, files] : current()->sources()) {
     const auto now = next.sources().find(role);

@@ -56,7 +56,7 @@ Source::MessagePointer Source::start_message(const u8* first_payload) {
 }
 
 void Source::retire(MessagePointer message) {
-  kept_bytes_ -= message->bytes.capacity();
+  kept_bytes_ -= message->size;
   --kept_messages_;
   if (message->lent || spare_bytes_ + message->bytes.capacity() > budget_bytes_) return;
   spare_bytes_ += message->bytes.capacity();
@@ -98,7 +98,7 @@ void Source::flush() {
   header.time_ns = pending_since_ns_;
   const MessagePointer& message = slice.kept.emplace_back(std::move(pending_));
   store(message->bytes, 0, header);
-  kept_bytes_ += message->bytes.capacity();
+  kept_bytes_ += message->size;
   ++kept_messages_;
   message->lent = true;
   const std::shared_ptr<const void> loan{nullptr, [message](const void*) { message->lent = false; }};

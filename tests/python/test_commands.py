@@ -99,6 +99,13 @@ def test_a_reload_changes_constants_and_masks_or_is_refused(rig):
     assert node.status()["conditions"]["digest"] == before
 
     gain.write_text(sound)
+    cabling = rig.folder / "conditions/strips/cabling.csv"
+    cabled = cabling.read_text()
+    cabling.write_text(cabled.split("\n")[0] + "\n")
+    node.signal(signal.SIGHUP)
+    eventually(lambda: "would read no FED" in node.status()["conditions"]["reload_error"])
+
+    cabling.write_text(cabled)
     rig.change(readout={"masked_sources": [1], "masked_feds": [50]})
     node.signal(signal.SIGHUP)
     eventually(lambda: node.status()["silent_feds"][:3] == [51, 53, 55])

@@ -5,9 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "reco/hgcal/columns.hpp"
+#include "reco/hgcal/digis.hpp"
 #include "reco/hgcal/json_files.hpp"
-#include "results/table.hpp"
 
 namespace trigfarm::hgcal {
 namespace {
@@ -47,25 +46,20 @@ PedestalFinder::PedestalFinder(const Calibration& calibration)
 
 void PedestalFinder::add(const BatchReader& batch) {
   for (std::size_t row = 0; row < batch.events(); ++row) {
-    const auto feds = cells<PacketFed>(batch, row);
-    const auto blocks = cells<PacketBlock>(batch, row);
-    const auto econds = cells<PacketEcond>(batch, row);
-    const auto counts = cells<PacketDigis>(batch, row);
     const auto indices = cells<DigiIndex>(batch, row);
     const auto tctps = cells<DigiTctp>(batch, row);
     const auto adcs = cells<DigiAdc>(batch, row);
     const auto common_modes = cells<DigiCm>(batch, row);
-    std::size_t digi = 0;
-    for (std::size_t packet = 0; packet < counts.size(); ++packet) {
-      Entry& entry = *by_place_.at({feds[packet], blocks[packet], econds[packet]});
-      for (const std::size_t end = digi + counts[packet]; digi < end; ++digi) {
+    for_each_packet(batch, row, [&](u32 fed, u32 block, u32 econd, std::size_t first, std::size_t end) {
+      Entry& entry = *by_place_.at({fed, block, econd});
+      for (std::size_t digi = first; digi < end; ++digi) {
         if (tctps[digi] != 0) continue;
         const double x = common_modes[digi] / 2.0;
         const double y = adcs[digi];
         Sums& sums = entry.channels.at(indices[digi]);
         sums = {sums.count + 1, sums.x + x, sums.y + y, sums.xx + (x * x), sums.xy + (x * y), sums.yy + (y * y)};
       }
-    }
+    });
   }
 }
 

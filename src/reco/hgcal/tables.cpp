@@ -1,8 +1,5 @@
-#include <numeric>
-
-#include "common/error.hpp"
 #include "reco/hgcal/detector.hpp"
-#include "results/table.hpp"
+#include "reco/hgcal/digis.hpp"
 
 namespace trigfarm::hgcal {
 namespace {
@@ -25,25 +22,16 @@ void write_hits(const BatchReader& batch, std::size_t row, std::string_view pref
 }
 
 void write_digis(const BatchReader& batch, std::size_t row, std::string_view prefix, CsvWriter& out) {
-  const auto feds = cells<PacketFed>(batch, row);
-  const auto blocks = cells<PacketBlock>(batch, row);
-  const auto econds = cells<PacketEcond>(batch, row);
-  const auto counts = cells<PacketDigis>(batch, row);
   const auto indices = cells<DigiIndex>(batch, row);
   const auto tctps = cells<DigiTctp>(batch, row);
   const std::array samples{cells<DigiAdcm1>(batch, row), cells<DigiAdc>(batch, row), cells<DigiTot>(batch, row),
                            cells<DigiToa>(batch, row), cells<DigiCm>(batch, row)};
-  if (std::accumulate(counts.begin(), counts.end(), std::size_t{0}) != indices.size()) {
-    fail("the HGCal digis do not match their packets");
-  }
-  std::size_t digi = 0;
-  for (std::size_t packet = 0; packet < counts.size(); ++packet) {
-    for (const std::size_t end = digi + counts[packet]; digi < end; ++digi) {
-      out.row(prefix, feds[packet], blocks[packet], econds[packet], indices[digi] / channels_per_erx,
-              indices[digi] % channels_per_erx, tctps[digi], samples[0][digi], samples[1][digi], samples[2][digi],
-              samples[3][digi], samples[4][digi]);
+  for_each_packet(batch, row, [&](u32 fed, u32 block, u32 econd, std::size_t first, std::size_t end) {
+    for (std::size_t digi = first; digi < end; ++digi) {
+      out.row(prefix, fed, block, econd, indices[digi] / channels_per_erx, indices[digi] % channels_per_erx,
+              tctps[digi], samples[0][digi], samples[1][digi], samples[2][digi], samples[3][digi], samples[4][digi]);
     }
-  }
+  });
 }
 
 void fill_plots(const BatchReader& batch, std::size_t row, std::span<Plot> plots) {
