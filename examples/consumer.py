@@ -24,7 +24,6 @@ def print_events(header_frame: bytes, body: bytes) -> str:
 
 def main(address: str) -> None:
     socket = zmq.Context.instance().socket(zmq.DEALER)
-    socket.setsockopt(zmq.IMMEDIATE, 1)  # Nothing piles up while the node is down.
     socket.connect(address)
     ready_due = 0.0
     while True:

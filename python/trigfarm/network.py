@@ -38,7 +38,6 @@ def _connect(
     if keys is None and not trusted and (";" in address or not _is_local(address)):
         raise ValueError(f"{address} is beyond loopback; give keys=, or trusted_network=True")
     socket = context.socket(kind)
-    socket.setsockopt(zmq.IMMEDIATE, int(kind == zmq.DEALER))  # Nothing piles up for a node that is down.
     socket.setsockopt(zmq.RCVHWM, 0 if kind == zmq.DEALER else 4)
     socket.setsockopt(zmq.IPV6, int("[" in address))
     if keys is not None:

@@ -1,6 +1,7 @@
 #include "common/checksum.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <isa-l/crc.h>
 #include <openssl/sha.h>
 #include <zlib.h>

@@ -1,6 +1,7 @@
 #include "reco/conditions_set.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

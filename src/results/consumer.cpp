@@ -17,12 +17,12 @@ struct Consumer::State {
     Clock::time_point next_ready;
   };
 
-  /// Returns false while the node is not connected.
-  static bool send(Link& link, const std::vector<std::string>& words) {
+  /// For a node that is down, messages queue up to a limit, and further ones are dropped.
+  static void send(Link& link, const std::vector<std::string>& words) {
     std::vector<zmq::const_buffer> frames;
     frames.reserve(words.size());
     for (const std::string& word : words) frames.push_back(zmq::buffer(word));
-    return zmq::send_multipart(link.socket, frames, zmq::send_flags::dontwait).has_value();
+    zmq::send_multipart(link.socket, frames, zmq::send_flags::dontwait);
   }
 
   void announce(Link& link) const {
@@ -30,7 +30,8 @@ struct Consumer::State {
     std::vector<std::string> words{"ready", std::to_string(options.window)};
     if (options.group != "default") words.push_back(options.group);
     // Twice a second, so that a node that has just restarted soon learns of this consumer.
-    if (send(link, words)) link.next_ready = Clock::now() + 500ms;
+    send(link, words);
+    link.next_ready = Clock::now() + 500ms;
   }
 
   Options options;
@@ -46,9 +47,9 @@ Consumer::~Consumer() = default;
 void Consumer::connect(const std::string& address) {
   if (state_->links.contains(address)) return;
   zmq::socket_t socket = state_->network.make_socket(zmq::socket_type::dealer);
-  socket.set(zmq::sockopt::immediate, true);  // Nothing piles up for a node that is down.
-  socket.set(zmq::sockopt::linger, 1000);     // The last acks still go out.
-  socket.set(zmq::sockopt::sndhwm, 100'000);
+  // No ZMQ_IMMEDIATE: with it, a link that breaks can cut a received message between two frames.
+  socket.set(zmq::sockopt::linger, 1000);  // The last acks still go out.
+  socket.set(zmq::sockopt::sndhwm, 10'000);
   socket.set(zmq::sockopt::rcvhwm, 0);  // The window bounds it.
   state_->network.connect(socket, address, state_->options.node_key);
   state_->links.emplace(address, State::Link{std::move(socket)});
@@ -70,8 +71,8 @@ std::optional<Consumer::Delivery> Consumer::receive(std::chrono::milliseconds ti
         state_->last_served = address;
         return Delivery{batch_from_frames(std::move(frames)), address};
       }
-      const bool owes_ready = link.next_ready <= Clock::now();
-      items.push_back({link.socket.handle(), 0, static_cast<short>(ZMQ_POLLIN | (owes_ready ? ZMQ_POLLOUT : 0)), 0});
+
+      items.push_back({link.socket.handle(), 0, ZMQ_POLLIN, 0});
     }
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     if (left <= 0ms) return std::nullopt;

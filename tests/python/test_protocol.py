@@ -12,7 +12,7 @@ import zmq
 from crc32c import crc32c
 
 import trigfarm
-from rig import ROOT, eventually, run
+from rig import ROOT, Wire, eventually, run
 
 
 def record(event, payload=b""):
@@ -179,6 +179,21 @@ def test_sigterm_at_any_moment_drains_and_loses_nothing(rig, delay):
     node.start()
     assert emulator.wait() == 0
     assert rig.dumped("strip_clusters") == rig.processed("strip_clusters")
+
+
+def test_record_survives_a_link_that_keeps_breaking(rig):
+    rig.configure(engine={"batch_events": 1})
+    wire = Wire(rig.results)
+    rig.serve()
+    recorder = rig.record("--set", f"results.bind={wire.address}")
+    emulator = rig.start("emulate", "--events", 20_000, "--rate", 5000, "--occupancy", 0.01)
+    for _ in range(25):
+        time.sleep(0.2)
+        wire.cut()
+    assert recorder.popen.poll() is None, recorder.log()
+    assert emulator.wait() == 0
+    assert rig.dumped("events").count("\n") == 20_001
+    wire.close()
 
 
 def test_the_tap_carries_samples_and_metrics(rig, context):

@@ -2,6 +2,7 @@
 
 #include <SQLiteCpp/Database.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/checksum.hpp"
 
