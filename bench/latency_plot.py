@@ -16,7 +16,9 @@ def main(path: str) -> None:
     for name, label, colour in (("source_to_consumer", "source to consumer", "C1"), ("in_node", "in the node", "C0")):
         for quantile, style in (("p99", "o-"), ("p50", ".--")):
             latencies = [report[f"{name}_{quantile}_ms"] for report in reports]
-            axes.plot([r["events_per_s"] for r in reports], latencies, style, color=colour, label=f"{label}, {quantile}")
+            axes.plot(
+                [r["events_per_s"] for r in reports], latencies, style, color=colour, label=f"{label}, {quantile}"
+            )
     axes.set(xlabel="events a second", ylabel="latency, ms", xlim=(0, None), ylim=(0, None))
     axes.grid(alpha=0.3)
     axes.legend()

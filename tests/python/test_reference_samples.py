@@ -2,12 +2,12 @@
 
 import csv
 import os
-import tomllib
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomllib
 
 from rig import BACKEND, ROOT, run
 
