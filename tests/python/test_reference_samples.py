@@ -30,6 +30,7 @@ def summarise(database, interval):
         if table == "gain" and not 0.001 <= row[2] <= 1000:
             table, row = "bad_strips", [row[0], 128 * row[1], 128]
         tables[table].append(row)
+    found["bad_strips rows"] = [0]
     found["endcap items"], found["values"] = (tables.pop(name, [None])[0] for name in ("endcap", "values"))
     for table, rows in tables.items():
         rows.sort()
