@@ -23,5 +23,6 @@ def rig(tmp_path):
 @pytest.fixture
 def context():
     made = zmq.Context()
+    made.linger = 0  # Also for sockets that the garbage collector closes.
     yield made
     made.destroy(linger=0)

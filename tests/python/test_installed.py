@@ -153,6 +153,7 @@ def test_the_service_is_scraped_reloads_and_survives_a_kill_and_a_hang(machine, 
     warnings = machine.run("journalctl", "-u", "trigfarm", "-p", "warning")
     assert "conditions " not in warnings and "conditions " in machine.run("journalctl", "-u", "trigfarm", "-p", "info")
 
+    machine.run("systemctl", "stop", "trigfarm-emulate")
     machine.run("systemctl", "stop", *UNITS)
     assert [machine.show("Result", unit) for unit in UNITS] == ["success"] * 3
     numbers = [int(line.split(",")[0]) for line in run("dump", "--table", "events", machine.results).stdout.split()[1:]]
