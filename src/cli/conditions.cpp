@@ -25,8 +25,7 @@ std::string csv_line(const Cells& cells) {
     const bool is_formula = !is_numeric && std::string_view{"=+-@\t\r"}.find(cell.front()) != std::string_view::npos;
     const bool needs_quotes = cell.find_first_of(",;\"\n\r") != std::string::npos;
     line += fmt::format("{}{}", needs_quotes ? "\"" : "", is_formula ? "'" : "");
-    for (const char letter : cell)
-      line.append(letter == '"' ? 2 : 1, std::iscntrl(static_cast<unsigned char>(letter)) != 0 ? '?' : letter);
+    for (const char letter : cell) line.append(letter == '"' ? 2 : 1, harmless(letter));
     line += needs_quotes ? "\"," : ",";
   }
   line.back() = '\n';

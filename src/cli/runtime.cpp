@@ -34,8 +34,7 @@ class LineFormatter : public spdlog::formatter {
     } else {
       prefix_.format(message, out);
     }
-    for (const char letter : message.payload)
-      out.push_back(std::iscntrl(static_cast<unsigned char>(letter)) != 0 ? '?' : letter);
+    for (const char letter : message.payload) out.push_back(harmless(letter));
     out.push_back('\n');
   }
 
@@ -85,6 +84,8 @@ void print(std::string_view text) {
 void flush_output() {
   if (std::fflush(stdout) != 0) fail_errno("cannot write to standard output");
 }
+
+char harmless(char letter) { return std::iscntrl(static_cast<unsigned char>(letter)) != 0 ? '?' : letter; }
 
 Signals::Signals() {
   const sigset_t signals = taken_signals();

@@ -14,6 +14,9 @@ void set_up_process();
 void print(std::string_view text);
 void flush_output();
 
+/// A question mark in place of a control character, which could steer a terminal or start a line.
+char harmless(char letter);
+
 enum class Signal : u8 { none, stop, reload };
 
 /// Takes SIGTERM, SIGINT and SIGHUP as calls. Make it before any thread, so that all inherit its mask.

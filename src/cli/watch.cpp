@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 /// A value for a terminal, which no text from the node can steer.
 std::string shown(const Json& value) {
   std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  std::ranges::replace_if(text, [](char letter) { return std::iscntrl(static_cast<unsigned char>(letter)) != 0; }, '?');
+  std::ranges::transform(text, text.begin(), harmless);
   return text;
 }
 

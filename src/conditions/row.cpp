@@ -5,17 +5,11 @@
 #include <cmath>
 
 #include "common/error.hpp"
+#include "common/parse.hpp"
 #include "common/text.hpp"
 
 namespace trigfarm {
 namespace {
-
-template <typename Number, typename... Base>
-std::optional<Number> parse_whole(std::string_view text, Base... base) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional{value} : std::nullopt;
-}
 
 std::string_view without_plus(std::string_view text) { return text.starts_with('+') ? text.substr(1) : text; }
 

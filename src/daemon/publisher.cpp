@@ -3,8 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "common/parse.hpp"
 #include "common/random_id.hpp"
 #include "common/text.hpp"
 
@@ -16,12 +16,6 @@ using namespace std::chrono_literals;
 constexpr auto house_keeping_period = 100ms;
 /// A flood of requests must not keep results from going out.
 constexpr int requests_per_turn = 1024;
-
-std::optional<u64> parse_decimal(std::string_view text) {
-  u64 value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional{value} : std::nullopt;
-}
 
 }  // namespace
 
@@ -97,7 +91,7 @@ bool Publisher::take_ready(const std::string& consumer, std::string_view window,
   if (index == names.size() && !std::exchange(warned_of_group_, true)) {
     spdlog::warn("a consumer asks for the group {}, which is not in [results] groups", quote(group));
   }
-  const auto batches = parse_decimal(window);
+  const auto batches = parse_whole<u64>(window);
   if (index == names.size() || !batches) return false;
   for (std::size_t other = 0; other < groups_.size(); ++other) {
     if (other != index) groups_[other].forget(consumer);
@@ -106,7 +100,7 @@ bool Publisher::take_ready(const std::string& consumer, std::string_view window,
 }
 
 void Publisher::take_ack(const std::string& consumer, std::string_view id) {
-  const auto number = id.starts_with(id_prefix_) ? parse_decimal(id.substr(id_prefix_.size())) : std::nullopt;
+  const auto number = id.starts_with(id_prefix_) ? parse_whole<u64>(id.substr(id_prefix_.size())) : std::nullopt;
   const auto group = std::ranges::find_if(groups_, [&](const GroupDelivery& own) { return own.knows(consumer); });
   if (!number || group == groups_.end() || !group->acknowledge(consumer, *number, Clock::now())) return;
   Outgoing& batch = outgoing_.at(*number);

@@ -1,9 +1,9 @@
 #include "emulator/injector.hpp"
 
-#include <charconv>
 #include <map>
 
 #include "common/error.hpp"
+#include "common/parse.hpp"
 #include "common/text.hpp"
 #include "readout/fragments.hpp"
 
@@ -17,11 +17,9 @@ FaultRates parse_fault_rates(const std::vector<std::string>& items) {
   for (const std::string& item : items) {
     const std::size_t equals = std::min(item.find('='), item.size());
     const auto field = fields.find(item.substr(0, equals));
-    double chance = -1;
-    const char* const end = item.data() + item.size();
-    const bool parses = equals < item.size() && std::from_chars(item.data() + equals + 1, end, chance).ptr == end;
+    const double chance = equals < item.size() ? parse_whole<double>(item.substr(equals + 1)).value_or(-1) : -1;
     const bool is_chance = chance >= 0 && chance <= 1;
-    if (field == fields.end() || !parses || !is_chance) {
+    if (field == fields.end() || !is_chance) {
       fail(
           "cannot inject {}: write KIND=CHANCE, with a chance from 0 to 1 and one of corrupt, missing, late, "
           "duplicate, burst and silence",

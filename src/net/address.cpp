@@ -4,9 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <charconv>
-
 #include "common/error.hpp"
+#include "common/parse.hpp"
 #include "common/text.hpp"
 
 namespace trigfarm {
@@ -18,10 +17,9 @@ HostAndPort parse_host_and_port(std::string_view address) {
   const std::size_t colon = rest.rfind(':');
   HostAndPort parsed;
   if (colon != std::string_view::npos) {
-    const auto [end, error] = std::from_chars(rest.data() + colon + 1, rest.data() + rest.size(), parsed.port);
+    parsed.port = parse_whole<u16>(rest.substr(colon + 1)).value_or(0);
     const bool bracketed = colon > 2 && rest.front() == '[' && rest[colon - 1] == ']';
-    if (error == std::errc{} && end == rest.data() + rest.size())
-      parsed.host = bracketed ? rest.substr(1, colon - 2) : rest.substr(0, colon);
+    parsed.host = bracketed ? rest.substr(1, colon - 2) : rest.substr(0, colon);
   }
   if (parsed.host.empty() || parsed.port == 0)
     fail("the address {} must end in HOST:PORT, with a port from 1 to 65535", quote(address));

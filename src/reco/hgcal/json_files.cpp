@@ -1,11 +1,11 @@
 #include "reco/hgcal/json_files.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/parse.hpp"
 #include "common/text.hpp"
 #include "conditions/table_file.hpp"
 
@@ -100,22 +100,18 @@ CalibrationEntry parse_entry(const Json& entry) {
 u16 hexadecimal(const Json& entry, const char* name, u16 fallback, unsigned width) {
   if (!has_field(entry, name)) return fallback;
   const std::string text = lower_case(entry.at(name).is_string() ? entry.at(name).get<std::string>() : "");
-  const char* const end = text.data() + text.size();
-  u32 value = 0;
-  const auto parsed = std::from_chars(text.data() + (text.starts_with("0x") ? 2 : 0), end, value, 16);
-  if (parsed.ec != std::errc{} || parsed.ptr != end) fail("{} is not a hexadecimal number in quotes", name);
-  if (value >> width != 0) fail("{} does not fit in {} bits", name, width);
-  return static_cast<u16>(value);
+  const auto value = parse_whole<u32>(text.substr(text.starts_with("0x") ? 2 : 0), 16);
+  if (!value) fail("{} is not a hexadecimal number in quotes", name);
+  if (*value >> width != 0) fail("{} does not fit in {} bits", name, width);
+  return static_cast<u16>(*value);
 }
 
 bool is_in_range(const std::string& key, u32 fed) {
-  const char* const end = key.data() + key.size();
-  u32 low = 0;
-  u32 high = 0;
-  const auto first = std::from_chars(key.data(), end, low);
-  if (first.ec != std::errc{} || first.ptr == end || *first.ptr != '-') return false;
-  const auto second = std::from_chars(first.ptr + 1, end, high);
-  return second.ec == std::errc{} && second.ptr == end && fed >= low && fed <= high;
+  const std::size_t dash = key.find('-');
+  if (dash == std::string::npos) return false;
+  const auto low = parse_whole<u32>(key.substr(0, dash));
+  const auto high = parse_whole<u32>(key.substr(dash + 1));
+  return low && high && fed >= *low && fed <= *high;
 }
 
 }  // namespace
