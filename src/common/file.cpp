@@ -47,6 +47,8 @@ MappedFile::MappedFile(fs::path path) : path_{std::move(path)} {
   memory_.reset(static_cast<u8*>(memory), [size = size_](u8* start) { ::munmap(start, size); });
 }
 
+void sync_folder(const fs::path& folder) { File{folder, O_RDONLY | O_DIRECTORY}.sync(); }
+
 void write_file(const fs::path& path, Bytes bytes) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
   File{path, O_WRONLY | O_CREAT | O_TRUNC}.write_at(0, bytes);

@@ -22,7 +22,7 @@ class File {
   [[nodiscard]] int descriptor() const { return descriptor_; }
   void write_at(u64 offset, Bytes bytes) const;
   void truncate(u64 size) const;
-  /// Returns once the file's data, or a folder's entries, are on disk.
+  /// Returns once the file's data are on disk.
   void sync() const;
 
  private:
@@ -44,6 +44,9 @@ class MappedFile {
   std::shared_ptr<u8> memory_;
   std::size_t size_ = 0;
 };
+
+/// Returns once the folder's entries are on disk.
+void sync_folder(const fs::path& folder);
 
 /// Creates or replaces a file, and any folders above it.
 void write_file(const fs::path& path, Bytes bytes);

@@ -15,8 +15,6 @@ namespace {
 constexpr u32 most_file_events = 65'535;
 constexpr u64 full_file_bytes = 512 * mebibyte;
 
-void sync_folder(const fs::path& folder) { File{folder, O_RDONLY | O_DIRECTORY}.sync(); }
-
 std::string file_name(Section section, u32 index) {
   return fmt::format("run{:06}_ls{:04}_index{:06}.raw", section.run, section.lumi, index);
 }

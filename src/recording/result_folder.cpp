@@ -1,6 +1,5 @@
 #include "recording/result_folder.hpp"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
 
 #include "common/random_id.hpp"
@@ -13,7 +12,7 @@ constexpr u64 full_file_bytes = 1024 * mebibyte;
 }  // namespace
 
 ResultFolder::ResultFolder(fs::path folder) : folder_{std::move(folder)} {
-  if (fs::create_directories(folder_)) File{fs::absolute(folder_ / ".."), O_RDONLY | O_DIRECTORY}.sync();
+  if (fs::create_directories(folder_)) sync_folder(fs::absolute(folder_ / ".."));
 }
 
 void ResultFolder::append(const ResultBatch& batch) {

@@ -43,7 +43,7 @@ ResultFileWriter::ResultFileWriter(const fs::path& path)
   try {
     write_header(false);
     file_.sync();
-    File{fs::absolute(path).parent_path(), O_RDONLY | O_DIRECTORY}.sync();
+    sync_folder(fs::absolute(path).parent_path());
   } catch (const std::system_error&) {
     fs::remove(path);
     throw;
