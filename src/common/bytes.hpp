@@ -24,6 +24,7 @@ using Bytes = std::span<const u8>;
 using ByteVector = std::vector<u8>;
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+inline constexpr std::size_t cache_line = 64;
 
 template <unsigned High, unsigned Low>
   requires(Low <= High && High < 64 && High - Low < 32)
@@ -69,6 +70,16 @@ TRIGFARM_HD T load_aligned(Bytes bytes, std::size_t offset) {
   T value;
   std::memcpy(&value, __builtin_assume_aligned(bytes.data() + offset, alignof(T)), sizeof value);
   return value;
+}
+
+/// Asks a CPU to fetch what lies `ahead` bytes after `start`. The address need not be valid.
+/// GCC drops a call to any function that does nothing else, so it must be inlined into one that does.
+[[gnu::always_inline]] TRIGFARM_HD inline void prefetch([[maybe_unused]] const void* start,
+                                                        [[maybe_unused]] std::size_t ahead = 0) {
+#ifndef __CUDA_ARCH__
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave the object.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + ahead), 0, 2);
+#endif
 }
 
 template <typename T>

@@ -39,9 +39,9 @@ double tot_of(double counts, const ChannelConstants& channel) {
 Digi digitise(double mips, double time, const ChannelConstants& channel, u32 common_mode, Scene& scene) {
   const double counts = mips / channel.mips_scale;
   const double base = channel.adc_ped + (channel.cm_slope * (0.5 * common_mode - channel.cm_ped));
-  Digi digi{.has_adcm1 = scene.model.pedestals || scene.random.chance(0.4)};
+  Digi digi{.if_adcm1 = scene.model.pedestals || scene.random.chance(0.4) ? ~0U : 0};
   digi.adcm1 = ten_bits(scene.random.gauss(base, channel.noise));
-  const double leak = digi.has_adcm1 ? channel.bxm1_slope * (digi.adcm1 - base) : 0;
+  const double leak = digi.if_adcm1 != 0 ? channel.bxm1_slope * (digi.adcm1 - base) : 0;
   digi.adc = ten_bits(scene.random.gauss(base + counts + leak, channel.noise));
   if (counts > tot_above_counts) {
     digi.tctp = 3;

@@ -20,9 +20,9 @@ void put_digi(BitWriter& out, const Digi& digi, WordFormat format) {
     put_word(digi.tctp, 2, {digi.adc, tot, digi.toa});
   } else if (format == WordFormat::passed_through) {
     put_word(digi.tctp, 2, {digi.adcm1, digi.tctp >= 2 ? tot : digi.adc, digi.toa});
-  } else if (digi.tctp >= 2 || (digi.has_adcm1 && digi.toa != 0)) {
+  } else if (digi.tctp >= 2 || (digi.if_adcm1 != 0 && digi.toa != 0)) {
     put_word(std::max(digi.tctp, 1U), 2, {digi.adcm1, digi.tctp == 3 ? tot : digi.adc, digi.toa});
-  } else if (digi.has_adcm1) {
+  } else if (digi.if_adcm1 != 0) {
     put_word(2 * digi.tctp, 4, {digi.adcm1, digi.adc});
   } else if (digi.toa != 0) {
     put_word(0b0011, 4, {digi.adc, digi.toa});

@@ -49,8 +49,16 @@ class CpuProcessor : public Processor {
     // A module may span FEDs, so all fragments are located before any is processed.
     run_tasks([this](Task& task) { locate(task); });
     run_tasks([this](Task& task) {
-      for_each_detector([&](auto detector, std::size_t index) {
-        if (index == task.list) process<decltype(detector)>(task);
+      for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
+        if (index != task.list) return;
+        const auto work = work_of<Detector>(index);
+        auto usual = work.constants.parameters;
+        usual.make_usual();
+        if (work.constants.parameters == usual && !options_->publication.has_extras(index)) {
+          process<true>(work, task);
+        } else {
+          process<false>(work, task);
+        }
       });
     });
     for (std::size_t detector = 0; detector < detectors().size(); ++detector) add_up(detector);
@@ -116,57 +124,64 @@ class CpuProcessor : public Processor {
 
   void locate(const Task& task) {
     const Fragments fragments = fragments_of(task.list);
-    for (u32 fragment = task.first_fragment; fragment < task.end_fragment && batch_->lists()[task.list].needs_crc;
-         ++fragment) {
-      fragments.check_crc(fragment, FedCrc::share<1>(fragments.bytes(fragment), 0));
-    }
+    const auto check_each = [&](auto then) {
+      for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment) {
+        // Locating hops from header to header, and would wait for memory at each.
+        const Bytes next = fragment + 1 < task.end_fragment ? fragments.bytes(fragment + 1) : Bytes{};
+        for (std::size_t offset = 0; offset < next.size(); offset += cache_line) prefetch(&next[offset]);
+        if (batch_->lists()[task.list].needs_crc)
+          fragments.check_crc(fragment, FedCrc::share<1>(fragments.bytes(fragment), 0));
+        then(fragment);
+      }
+    };
+    if (task.list == detectors().size()) check_each([](u32) {});
     for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
       if (index != task.list) return;
       const auto work = work_of<Detector>(index);
-      for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment)
-        Detector::locate(work, fragment, {});
+      check_each([&](u32 fragment) { Detector::locate(work, fragment, {}); });
     });
   }
 
   /// Flattened, and given copies, so that the compiler can see that storing a byte changes no state.
-  template <typename Detector, typename Rows>
-  [[gnu::flatten]] static auto process_fragment(const Work<Detector>& shared_work, u32 fragment, u32 items,
-                                                const Rows& start) {
-    const Work<Detector> work = shared_work;
+  template <bool Usual, typename Detector, typename Rows>
+  [[gnu::flatten, gnu::noinline]] static auto process_fragment(const Work<Detector>& shared_work, u32 fragment,
+                                                               u32 items, const Rows& start) {
+    Work<Detector> work = shared_work;
+    if (Usual) work.constants.parameters.make_usual();
     Rows rows = start;
     for (u32 item = 0; item < items; ++item) Detector::process(work, fragment, item, rows);
     return rows.position();
   }
 
-  template <typename Detector>
-  void process(Task& task) {
+  /// It is compiled twice: for any settings, and faster for the `Usual` parameters and columns.
+  template <bool Usual, typename Detector>
+  void process(const Work<Detector>& work, Task& task) {
     using Schema = Detector::Schema;
     const InputBatch::List& list = batch_->lists()[task.list];
-    const auto work = work_of<Detector>(task.list);
     CountsOf<Schema> position{};
-    auto rows = make_room<Schema>(task, position, position);
+    auto rows = make_room<Schema, !Usual>(task, position, position);
     for (u32 fragment = task.first_fragment; fragment < task.end_fragment;) {
       const u32 end_item = fragment + 1 < list.entries.size() ? list.entries[fragment + 1].first_item : list.items;
       const CountsOf<Schema> after =
-          process_fragment(work, fragment, end_item - list.entries[fragment].first_item, rows);
+          process_fragment<Usual>(work, fragment, end_item - list.entries[fragment].first_item, rows);
       bool fits = true;
       for (std::size_t group = 0; group < after.rows.size(); ++group) {
         fits = fits && (task.capacity[group] == 0 || after.rows[group] <= task.capacity[group]);
       }
       if (!fits) {
-        rows = make_room<Schema>(task, position, after);
+        rows = make_room<Schema, !Usual>(task, position, after);
         continue;
       }
       std::ranges::copy((after - position).rows, &states_[task.list].fragment_rows[fragment++ * after.rows.size()]);
       position = after;
-      for (unsigned group = 0; group < after.rows.size(); ++group) rows.rewind(group, after.rows[group]);
+      rows.rewind(after);
     }
     task.rows.assign(position.rows.begin(), position.rows.end());
   }
 
   /// Gives each published column room for `needed` rows, and returns a writer at `position`.
-  template <typename Schema>
-  RowWriter<Schema, Pass::both> make_room(Task& task, CountsOf<Schema> position, CountsOf<Schema> needed) {
+  template <typename Schema, bool Extras>
+  RowWriter<Schema, Pass::both, Extras> make_room(Task& task, CountsOf<Schema> position, CountsOf<Schema> needed) {
     const std::vector<ColumnSpec>& specs = detectors()[task.list].columns;
     task.columns.resize(specs.size());
     task.capacity.resize(needed.rows.size());
@@ -242,7 +257,7 @@ class CpuBackend : public Backend {
   [[nodiscard]] HostMemory allocate(std::size_t size) const override { return allocate_pageable(size); }
   void upload(const ConditionsSet& /*conditions*/) const override {}
   [[nodiscard]] std::unique_ptr<Processor> make_processor(const EngineOptions& options,
-                                                          std::size_t /*lane*/) const override {
+                                                          std::size_t /*stream*/) const override {
     return std::make_unique<CpuProcessor>(options, *pool_);
   }
 

@@ -89,6 +89,12 @@ struct FedCrc {
       feed(load_aligned<u64>(fragment, 0) ^ start_value);
       index = Readers;
     }
+    for (; Readers == 1 && index + 4 <= last; index += 4) {  // Four words at a time do not wait for each other.
+      const auto word = [&](std::size_t ahead) { return load_aligned<u64>(fragment, 8 * (index + ahead)); };
+      sum.remainder =
+          times_x256(sum.remainder) ^ times_x64(times_x64(times_x64(word(0)) ^ word(1)) ^ word(2)) ^ word(3);
+      sum.all_words ^= word(0) ^ word(1) ^ word(2) ^ word(3);
+    }
     for (; index < last; index += Readers) feed(load_aligned<u64>(fragment, std::size_t{8} * index));
     if (index == last) {
       feed(fed_trailer(fragment).word & ~FedTrailer::outside_crc);
@@ -109,10 +115,13 @@ struct FedCrc {
     return (folded << 8) ^ (folded << 4);
   }
 
-  /// x^2048 = x^32 + x^8.
-  TRIGFARM_HD static u64 times_x2048(u64 value) {
-    return (value << 32) ^ (value << 8) ^ times_x64((value >> 32) ^ (value >> 56));
+  /// Times x^32 + x^Low.
+  template <unsigned Low>
+  TRIGFARM_HD static u64 times_binomial(u64 value) {
+    return (value << 32) ^ (value << Low) ^ times_x64((value >> 32) ^ (value >> (64 - Low)));
   }
+  TRIGFARM_HD static u64 times_x256(u64 value) { return times_binomial<16>(value); }
+  TRIGFARM_HD static u64 times_x2048(u64 value) { return times_binomial<8>(value); }
 
   TRIGFARM_HD static u64 reduced(u64 value) {
     for (u64 high = value >> 15; high != 0; high = value >> 15) value = (value & 0x7FFF) ^ high ^ (high << 1);

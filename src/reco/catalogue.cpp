@@ -102,6 +102,15 @@ std::optional<std::size_t> Publication::add(std::string_view name, bool all_colu
   return std::nullopt;
 }
 
+bool Publication::has_extras(std::size_t detector) const {
+  const DetectorInfo& info = detectors()[detector];
+  for (std::size_t column = 0; column < info.columns.size(); ++column) {
+    const ColumnSpec& spec = info.columns[column];
+    if (has_column(detector, column) && (spec.optional || !info.groups[spec.group].by_default)) return true;
+  }
+  return false;
+}
+
 bool Publication::has_table(std::size_t detector, std::string_view table) const {
   const std::vector<RowGroup>& groups = detectors()[detector].groups;
   return has_group(detector, std::ranges::find(groups, table, &RowGroup::table) - groups.begin());

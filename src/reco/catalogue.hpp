@@ -54,6 +54,8 @@ class Publication {
   }
   [[nodiscard]] bool has_group(std::size_t detector, std::size_t group) const;
   [[nodiscard]] bool has_table(std::size_t detector, std::string_view table) const;
+  /// Whether it has a column of this detector that is not published by default.
+  [[nodiscard]] bool has_extras(std::size_t detector) const;
   [[nodiscard]] bool has_raw() const { return raw_; }
 
  private:

@@ -60,14 +60,19 @@ using CountsOf = RowCounts<Schema::groups.size()>;
 template <typename Schema>
 using ColumnPointers = std::array<u8*, std::tuple_size_v<typename Schema::Columns>>;
 
+template <typename Schema, typename Cell>
+inline constexpr bool is_extra = Cell::optional || !Schema::groups[Cell::group].by_default;
+
 /// A GPU counts, and then fills exactly the room counted. A CPU does both at once, and starts again with more room
 /// if it ran out.
 enum class Pass : u8 { count, fill, both };
 
-/// Takes the rows of one work item. It never writes beyond `end`, but goes on counting.
-template <typename Schema, Pass Which>
+/// Takes the rows of one work item. It never writes beyond `end`, but goes on counting. Without `Extras`, only what is
+/// published by default can be, and the compiler leaves out the work for the rest.
+template <typename Schema, Pass Which, bool Extras = true>
 class RowWriter {
  public:
+  static constexpr bool on_cpu = Which == Pass::both;
   static constexpr bool writes = Which != Pass::count;
   /// False when an earlier pass has checked the same data and reported its faults.
   static constexpr bool checks = Which != Pass::fill;
@@ -86,12 +91,13 @@ class RowWriter {
   /// Whether the column is published. Work for one that is not may be skipped, if a whole group goes with it.
   template <typename Wanted>
   [[nodiscard]] TRIGFARM_HD bool wants() const {
-    return pointer<Wanted>() != nullptr;
+    return (Extras || !is_extra<Schema, Wanted>) && pointer<Wanted>() != nullptr;
   }
 
   [[nodiscard]] TRIGFARM_HD const CountsOf<Schema>& position() const { return next_; }
   /// Takes back the rows that a group has gained since it had `rows`.
   TRIGFARM_HD void rewind(unsigned group, u32 rows) { next_.rows[group] = rows; }
+  TRIGFARM_HD void rewind(const CountsOf<Schema>& position) { next_ = position; }
 
  private:
   template <typename Wanted>

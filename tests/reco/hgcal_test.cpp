@@ -133,6 +133,24 @@ TEST_P(Hgcal, LosesNoMoreThanEachFaultCosts) {
   for (const auto& [payload, expected] : cases) EXPECT_EQ(outcome(payload), expected);
 }
 
+// A GPU reads the one, and a CPU the other.
+TEST(PacketBody, ReadsLikeItsOrderedCopyAtEveryLength) {
+  static constexpr CrcTable table = make_crc_table();
+  emulator::Random random{5};
+  ByteVector bytes(round_up(4 * longest_packet, 8));
+  for (u8& byte : bytes) byte = static_cast<u8>(random.below(256));
+  for (u32 words = 0; words < longest_packet; ++words) {
+    const PacketBody stored{bytes, words};
+    const OrderedBody ordered{bytes, words};
+    ASSERT_EQ(stored.crc(table), ordered.crc(table)) << words;
+    ASSERT_EQ(stored.word(words), ordered.word(words)) << words;
+    for (u32 position = 0; position < 4 * words; ++position) {
+      ASSERT_EQ(stored.peek(position), ordered.peek(position)) << position;
+      ASSERT_EQ(stored.byte_at(position), ordered.byte_at(position)) << position;
+    }
+  }
+}
+
 TEST_P(Hgcal, CalibratesUncalibratedHitsAndDropsBadOnesAlone) {
   world.configure("[hgcal]\ninput = 'uncalibrated'\n");
   ByteVector payload;

@@ -14,12 +14,13 @@ std::string Detector::describe(Bytes fragment) {
   if (const u32 fault = payload_fault(payload); fault != 0) return text + fault_lines<Detector>(fault);
   for (u32 entry = 0; entry < header.channels; ++entry) {
     text += fmt::format("channel {:4}:", channel_of(payload, header, entry));
-    Samples samples{};
-    if (!unpack(payload, header, entry, samples)) {
+    Digi digi{};
+    if (!unpack(payload, header, entry, digi)) {
       text += " " + fault_lines<Detector>(mask_of(Fault::bad_samples));
       continue;
     }
-    for (const u32 sample : samples) text += fmt::format(" {}{}", sample & count_mask, sample >= gain_bit ? "*" : "");
+    for (const u32 sample : digi.samples)
+      text += fmt::format(" {}{}", sample & count_mask, sample >= gain_bit ? "*" : "");
     text += '\n';
   }
   return text;

@@ -71,8 +71,8 @@ struct Detector {
       return;
     }
 
-    Samples samples;
-    if (!unpack(payload, header, item, samples)) {
+    Digi digi;
+    if (!unpack(payload, header, item, digi)) {
       drop(Fault::bad_samples);
       return;
     }
@@ -80,11 +80,11 @@ struct Detector {
     if (rows.template wants<Sample>()) {
       rows.append(DigiId{crystal.det_id});
       TRIGFARM_UNROLL
-      for (const u32 sample : samples) rows.append(Sample{static_cast<u16>(sample)});
+      for (const u32 sample : digi.samples) rows.append(Sample{static_cast<u16>(sample)});
     }
     if (crystal.excluded != 0) return;
     const Parameters& parameters = constants.parameters;
-    const Hit hit = reconstruct(samples, parameters, constants.scale[0], crystal, work.section_constants[position]);
+    const Hit hit = reconstruct(digi, parameters, constants.scale[0], crystal, work.section_constants[position]);
     if (parameters.has_min_energy && hit.energy < parameters.min_energy) return;
     rows.append(HitId{crystal.det_id}, Amplitude{hit.amplitude}, Energy{hit.energy}, Time{hit.time}, Flags{hit.flags});
   }

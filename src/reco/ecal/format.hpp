@@ -17,6 +17,11 @@ inline constexpr u32 packed_block_bytes = 28;
 /// Each sample is a gain bit and a count.
 using Samples = std::array<u32, samples_per_digi>;
 
+struct Digi {
+  Samples samples;
+  bool switches_gain;  ///< Whether any gain bit is set.
+};
+
 enum class Encoding : u8 { packed, lite_dtu };
 
 struct alignas(8) PayloadHeader {
@@ -58,14 +63,20 @@ TRIGFARM_HD inline u32 channel_of(Bytes payload, PayloadHeader header, u32 entry
   return header.is_packed() ? bits<15, 0>(word) : DtuEntry{word}.channel();
 }
 
-TRIGFARM_HD inline void unpack_packed(Bytes payload, u32 offset, Samples& samples) {
-  const auto words = load_aligned<std::array<u32, packed_block_bytes / 4>>(payload, offset);
+TRIGFARM_HD inline void unpack_packed(Bytes payload, u32 offset, Digi& digi) {
+  const auto word = [&](u32 index) { return load_aligned<u32>(payload, offset + (std::size_t{4} * index)); };
   TRIGFARM_UNROLL
   for (u32 sample = 0; sample < samples_per_digi; ++sample) {
     const u32 low = 1 + (12 * sample / 32);
-    const u64 pair = words[low] | (low + 1 < words.size() ? u64{words[low + 1]} << 32 : 0);
-    samples[sample] = bits<11, 0>(pair >> (12 * sample % 32)) | (bit(words[0], 16 + sample) ? gain_bit : 0);
+    const u32 shift = 12 * sample % 32;
+    digi.samples[sample] = bits<11, 0>((word(low) >> shift) | (shift > 20 ? word(low + 1) << (32 - shift) : 0));
   }
+  const u32 gain_bits = bits<31, 16>(word(0));
+  digi.switches_gain = gain_bits != 0;
+  if (!digi.switches_gain) return;
+  TRIGFARM_UNROLL
+  for (u32 sample = 0; sample < samples_per_digi; ++sample)
+    digi.samples[sample] |= bit(gain_bits, sample) ? gain_bit : 0;
 }
 
 /// How many samples a LiTE-DTU word holds, and how wide they are.
@@ -83,7 +94,7 @@ TRIGFARM_HD constexpr DtuWord classify(u32 word) {
   return {bits<31, 28>(word) == 0b1101 || bits<31, 28>(word) == 0b1110, 0, 0};
 }
 
-TRIGFARM_HD inline bool unpack_lite_dtu(Bytes payload, PayloadHeader header, u32 index, Samples& samples) {
+TRIGFARM_HD inline bool unpack_lite_dtu(Bytes payload, PayloadHeader header, u32 index, Digi& digi) {
   const auto entry_at = [&](u32 entry) { return DtuEntry{load_aligned<u32>(payload, header.entry_offset(entry))}; };
   const DtuEntry entry = entry_at(index);
   const u32 begin = index == 0 ? 0 : entry_at(index - 1).end();
@@ -103,15 +114,20 @@ TRIGFARM_HD inline bool unpack_lite_dtu(Bytes payload, PayloadHeader header, u32
     }
     count += kind.count;
   }
+  u32 all_bits = 0;
   TRIGFARM_UNROLL
-  for (u32 sample = 0; sample < samples_per_digi; ++sample) samples[sample] = decoded[entry.skip() + sample];
+  for (u32 sample = 0; sample < samples_per_digi; ++sample) {
+    digi.samples[sample] = decoded[entry.skip() + sample];
+    all_bits |= digi.samples[sample];
+  }
+  digi.switches_gain = all_bits >= gain_bit;
   return true;
 }
 
 /// Either encoding. Returns false if the channel's words are unsound.
-TRIGFARM_HD inline bool unpack(Bytes payload, PayloadHeader header, u32 entry, Samples& samples) {
-  if (!header.is_packed()) return unpack_lite_dtu(payload, header, entry, samples);
-  unpack_packed(payload, header.entry_offset(entry), samples);
+TRIGFARM_HD inline bool unpack(Bytes payload, PayloadHeader header, u32 entry, Digi& digi) {
+  if (!header.is_packed()) return unpack_lite_dtu(payload, header, entry, digi);
+  unpack_packed(payload, header.entry_offset(entry), digi);
   return true;
 }
 

@@ -105,7 +105,12 @@ class TableBuilder {
   u32 add_board(const BoardMap& board) {
     const auto [known, added] = board_numbers_.emplace(&board, boards_.size());
     if (added) {
-      boards_.push_back({static_cast<u32>(cells_.size()), board.erx_count(), board.surrounding});
+      boards_.push_back({static_cast<u32>(cells_.size()), static_cast<u16>(board.erx_count()),
+                         static_cast<u16>(board.merges_across_erx), board.surrounding, board.surrounded});
+      for (std::size_t index = 0; index < board.cells.size(); ++index) {
+        if (board.cells[index].kind == CellKind::normal)
+          boards_.back().normal.at(index / channels_per_erx) |= u64{1} << (index % channels_per_erx);
+      }
       cells_.insert(cells_.end(), board.cells.begin(), board.cells.end());
     }
     return known->second;

@@ -28,6 +28,12 @@ struct Parameters {
   bool takes_uncalibrated;
   bool match_cmssw;  ///< Never set together with takes_uncalibrated.
   bool require_match;
+
+  void make_usual() {
+    takes_uncalibrated = false;
+    match_cmssw = false;
+  }
+  friend bool operator==(const Parameters&, const Parameters&) = default;
 };
 
 /// What turns an amplitude into energy, in one layer and kind of sensor.
@@ -65,8 +71,11 @@ struct Module {
 
 struct Board {
   u32 first_cell;
-  u32 erx_count;
+  u16 erx_count;
+  u16 merges_across_erx;                        ///< Whether some cell's calibration cell lies in another eRx.
   std::array<u64, erx_per_module> surrounding;  ///< The cells that have a calibration cell, as a mask for each eRx.
+  std::array<u64, erx_per_module> surrounded;   ///< Those calibration cells.
+  std::array<u64, erx_per_module> normal;
 };
 
 // NOLINTNEXTLINE(performance-enum-size): a Cell is digested, so it may have no padding.

@@ -54,13 +54,8 @@ struct Detector {
           constants.modules[constants.feds[work.fragments.entries[fragment].unit].first_module + item];
       Packet packet{rocket_payload(bytes).subspan(8 * start), module};
       if (Rows::checks) faults = packet.check(constants.crc_table[0], constants.parameters.require_match);
-      if (faults == 0 && module.board != Module::none) {
-        if (packet.find_parts()) {
-          ModuleReader{constants, module, packet, fed, rows}.read();
-        } else {
-          faults = mask_of(Fault::bad_econd_payload);
-        }
-      }
+      if (faults == 0 && module.board != Module::none && !ModuleReader{constants, module, packet, fed, rows}.read())
+        faults = mask_of(Fault::bad_econd_payload);
     }
     work.fragments.raise(fragment, faults);
   }

@@ -108,6 +108,8 @@ void read_calibration_offsets(const fs::path& path, BoardMaps& boards) {
     u64& surrounding = board.surrounding[target / channels_per_erx];
     if (bit(surrounding, target % channels_per_erx)) fail("{}: another offset leads to the same cell", offset.origin);
     surrounding |= u64{1} << (target % channels_per_erx);
+    board.surrounded[channel.second / channels_per_erx] |= u64{1} << (channel.second % channels_per_erx);
+    if (target / channels_per_erx != channel.second / channels_per_erx) board.merges_across_erx = true;
     board.cells[target].calibration_cell = static_cast<u16>(channel.second);
   }
 }

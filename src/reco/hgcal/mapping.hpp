@@ -36,6 +36,8 @@ struct BoardMap {
   std::vector<Cell> cells;  ///< channels_per_erx for each eRx.
   std::vector<bool> listed;
   std::array<u64, erx_per_module> surrounding{};
+  std::array<u64, erx_per_module> surrounded{};
+  bool merges_across_erx = false;
   u32 highest_phi = 0;
   /// Why a cell has no detector id, if one has none. It matters only once a module uses the board.
   std::map<u32, std::string> problems;

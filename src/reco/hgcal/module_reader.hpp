@@ -4,11 +4,11 @@
 
 namespace trigfarm::hgcal {
 
-/// Turns one module's sound packet into digis and hits, in the order of its channels.
+/// Turns one module's packet into digis and hits, in the order of its channels.
 template <typename Rows>
 class ModuleReader {
  public:
-  TRIGFARM_HD ModuleReader(const Constants& constants, const Module& module, const Packet& packet, u32 fed, Rows& rows)
+  TRIGFARM_HD ModuleReader(const Constants& constants, const Module& module, Packet& packet, u32 fed, Rows& rows)
       : constants_{&constants},
         module_{module},
         board_{&constants.boards[module.board]},
@@ -18,29 +18,50 @@ class ModuleReader {
         match_cmssw_{constants.parameters.match_cmssw},
         rows_{&rows} {}
 
-  TRIGFARM_HD void read() {
-    const bool wants_digis = rows_->template wants<DigiAdc>();
-    const bool makes_hits = module_.first_channel != Module::none;
-    const u32 first_digi = rows_->position().rows[digi_rows];
+  /// Returns false, and leaves no rows, if the parts do not fill the packet exactly.
+  TRIGFARM_HD bool read() {
+    if (board_->merges_across_erx != 0 && !packet_->find_parts()) return false;
+    const auto start = rows_->position();
+    Part part;
     for (u32 erx = 0; erx < board_->erx_count; ++erx) {
-      Part part = packet_->part(erx);
-      const u64 merging = makes_hits ? merging_channels(erx) : 0;
-      for (u64 left = part.channels | merging; left != 0; left &= left - 1) {
-        const u32 channel = lowest_bit(left);
-        const u32 index = (erx * channels_per_erx) + channel;
-        const bool sent = bit(part.channels, channel);
-        const Digi digi = sent ? packet_->take(part) : Digi{};
-        if (sent && wants_digis) append_digi(index, digi, part.common_mode);
-        if (makes_hits) make_hit(index, sent, digi, part.common_mode, bit(merging, channel));
-      }
+      part = packet_->next_part(erx, part);
+      const bool may_merge = board_->merges_across_erx != 0 || (part.channels & board_->surrounded[erx]) != 0;
+      read_part(erx, part, may_merge && makes_hits() ? merging_channels(erx) : 0);
     }
-    if (const u32 digis = rows_->position().rows[digi_rows] - first_digi; digis != 0) {
+    if (!packet_->ends_with(part)) {
+      rows_->rewind(start);
+      return false;
+    }
+    if (const u32 digis = rows_->position().rows[digi_rows] - start.rows[digi_rows]; digis != 0) {
       rows_->append(PacketFed{fed_}, PacketBlock{module_.block}, PacketEcond{static_cast<u8>(module_.econd)},
                     PacketDigis{static_cast<u16>(digis)});
     }
+    return true;
   }
 
  private:
+  [[nodiscard]] TRIGFARM_HD bool makes_hits() const { return module_.first_channel != Module::none; }
+
+  TRIGFARM_HD void read_part(u32 erx, Part& part, u64 merging) {
+    const bool may_be_plain =
+        makes_hits() && !match_cmssw_ && part.format == WordFormat::suppressed && !rows_->template wants<DigiAdc>();
+    const u64 lone_cells = may_be_plain ? board_->normal[erx] & ~merging : 0;
+    const float common_mode = part.mean_common_mode();
+    for (u64 left = part.channels | merging; left != 0; left &= left - 1) {
+      const u32 channel = lowest_bit(left);
+      const u32 index = (erx * channels_per_erx) + channel;
+      // Nine digis in ten are plain. A GPU would gain nothing, for its warps would take both paths.
+      if (Rows::on_cpu && bit(lone_cells, channel) && packet_->next_is_plain(part)) [[likely]] {
+        make_plain_hit(index, packet_->take_plain(part), common_mode);
+        continue;
+      }
+      const bool sent = bit(part.channels, channel);
+      const Digi digi = sent ? packet_->take(part) : Digi{};
+      if (sent && rows_->template wants<DigiAdc>()) append_digi(index, digi, part.common_mode);
+      if (makes_hits()) make_hit(index, sent, digi, common_mode, bit(merging, channel));
+    }
+  }
+
   [[nodiscard]] TRIGFARM_HD const ChannelConstants& constants_of(u32 index) const {
     return constants_->channels[module_.first_channel + index];
   }
@@ -56,36 +77,45 @@ class ModuleReader {
     return merging;
   }
 
-  [[nodiscard]] TRIGFARM_HD Signal signal_of(u32 index, const Digi& digi, u32 common_mode) const {
+  [[nodiscard]] TRIGFARM_HD Signal signal_of(u32 index, const Digi& digi, float common_mode, bool match_cmssw) const {
     const ChannelConstants& channel = constants_of(index);
-    Signal signal{.amplitude = counts_of(digi, common_mode, channel, match_cmssw_) * channel.mips_scale,
+    Signal signal{.amplitude = counts_of(digi, common_mode, channel, match_cmssw) * channel.mips_scale,
                   .noise = channel.noise * channel.mips_scale,
                   .flags = good | (digi.tctp == 3 ? u32{from_tot} : 0U)};
-    if (digi.toa != 0 || match_cmssw_) {
+    if (digi.toa != 0 || match_cmssw) {
       const bool has_timing = module_.first_timing != Module::none;
       signal.time =
-          time_of(digi.toa, match_cmssw_ ? signal.amplitude * module_.response.scale : signal.amplitude, channel,
-                  has_timing ? &constants_->timings[module_.first_timing + index] : nullptr, match_cmssw_);
+          time_of(digi.toa, match_cmssw ? signal.amplitude * module_.response.scale : signal.amplitude, channel,
+                  has_timing ? &constants_->timings[module_.first_timing + index] : nullptr, match_cmssw);
     }
     return signal;
   }
 
-  TRIGFARM_HD void make_hit(u32 index, bool sent, const Digi& digi, u32 common_mode, bool may_merge) {
+  TRIGFARM_HD void make_plain_hit(u32 index, const Digi& digi, float common_mode) {
+    if (is_usable(digi, constants_of(index), false)) add_hit(index, signal_of(index, digi, common_mode, false));
+  }
+
+  TRIGFARM_HD void add_hit(u32 index, const Signal& signal) {
+    append_hit(fed_, module_.base_id + cells_[index].id_part, signal, module_.response, constants_->parameters, *rows_);
+  }
+
+  TRIGFARM_HD void make_hit(u32 index, bool sent, const Digi& digi, float common_mode, bool may_merge) {
     const Cell cell = cells_[index];
     if (cell.kind != CellKind::normal && (cell.kind != CellKind::calibration || !match_cmssw_)) return;
     const ChannelConstants& channel = constants_of(index);
     bool has_hit = sent && is_usable(digi, channel, match_cmssw_);
-    Signal signal = has_hit ? signal_of(index, digi, common_mode) : Signal{.noise = channel.noise * channel.mips_scale};
+    Signal signal = has_hit ? signal_of(index, digi, common_mode, match_cmssw_)
+                            : Signal{.noise = channel.noise * channel.mips_scale};
     if (may_merge) {
       const Part part = packet_->part(cell.calibration_cell / channels_per_erx);
       const Digi inner = packet_->find(part, cell.calibration_cell % channels_per_erx);
       if (is_usable(inner, constants_of(cell.calibration_cell), match_cmssw_)) {
-        signal = merge(signal, signal_of(cell.calibration_cell, inner, part.common_mode), match_cmssw_);
+        signal =
+            merge(signal, signal_of(cell.calibration_cell, inner, part.mean_common_mode(), match_cmssw_), match_cmssw_);
         has_hit = true;
       }
     }
-    if (has_hit)
-      append_hit(fed_, module_.base_id + cell.id_part, signal, module_.response, constants_->parameters, *rows_);
+    if (has_hit) add_hit(index, signal);
   }
 
   TRIGFARM_HD void append_digi(u32 index, const Digi& digi, u32 common_mode) {
@@ -99,7 +129,7 @@ class ModuleReader {
   Module module_;
   const Board* board_;
   const Cell* cells_;
-  const Packet* packet_;
+  Packet* packet_;
   u32 fed_;
   bool match_cmssw_;
   Rows* rows_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reco/hgcal/constants.hpp"
+#include "reco/hgcal/packet_body.hpp"
 #include "reco/work.hpp"
 
 // One ECON-D packet: its checks, its parts and their channel words.
@@ -25,7 +25,7 @@ enum class Fault : u8 {
 
 /// The first word of a packet.
 struct PacketHeader {
-  static constexpr u32 longest = 469;
+  static constexpr u32 longest = longest_packet;
 
   u32 word;
   [[nodiscard]] TRIGFARM_HD constexpr u32 marker() const { return bits<31, 23>(word); }
@@ -39,42 +39,6 @@ struct PacketHeader {
   [[nodiscard]] TRIGFARM_HD constexpr bool is_truncated() const { return bit(word, 6) || length() == 0; }
 };
 
-constexpr CrcTable make_crc_table() {
-  CrcTable table{};
-  for (u32 byte = 0; byte < 256; ++byte) {
-    u32 crc = byte << 24;
-    for (auto& row : table) {
-      for (int step = 0; step < 8; ++step) crc = (crc << 1) ^ (bit(crc, 31) ? 0x04C1'1DB7U : 0);
-      row[byte] = crc;
-    }
-  }
-  return table;
-}
-
-/// The 32-bit words after a packet's header. Of each stored pair, the upper one comes first.
-struct PacketBody {
-  Bytes bytes;
-  u32 words;  ///< Without the CRC, which follows them.
-
-  [[nodiscard]] TRIGFARM_HD u32 word(u32 index) const { return load_aligned<u32>(bytes, std::size_t{4} * (index ^ 1)); }
-  /// The 32 bits from `position` on, which lies in the body.
-  [[nodiscard]] TRIGFARM_HD u32 peek(u32 position) const {
-    const u64 pair = (u64{word(position / 32)} << 32) | word((position / 32) + 1);
-    return static_cast<u32>(pair >> (32 - position % 32));
-  }
-
-  [[nodiscard]] TRIGFARM_HD u32 crc(const CrcTable& table) const {
-    const auto advanced = [&](u32 value, u32 zeros) {
-      return table[zeros + 3][bits<31, 24>(value)] ^ table[zeros + 2][bits<23, 16>(value)] ^
-             table[zeros + 1][bits<15, 8>(value)] ^ table[zeros][bits<7, 0>(value)];
-    };
-    u32 sum = 0;
-    for (u32 index = 0; index + 1 < words; index += 2)
-      sum = advanced(sum ^ word(index), 4) ^ advanced(word(index + 1), 0);
-    return words % 2 == 0 ? sum : advanced(sum ^ word(words - 1), 0);
-  }
-};
-
 enum class WordFormat : u8 { suppressed, passed_through, characterisation };
 
 /// A field that was not sent is 0.
@@ -84,13 +48,20 @@ struct Digi {
   u32 adc = 0;
   u32 tot = 0;
   u32 toa = 0;
-  bool has_adcm1 = false;
+  u32 if_adcm1 = 0;  ///< All ones if adcm1 was sent. With a bool, the compiler would branch on it.
 };
 
-/// The size in bits of the channel word at the top of `word`.
-TRIGFARM_HD constexpr u32 word_size(u32 word, WordFormat format) {
-  constexpr u64 bytes_by_code = 0x4444'4444'4444'3323;
-  return format == WordFormat::suppressed ? 8 * bits<3, 0>(bytes_by_code >> (4 * bits<31, 28>(word))) : 32;
+/// The size in bytes of the channel word that starts with `first_byte`.
+TRIGFARM_HD constexpr u32 word_size(u32 first_byte, WordFormat format) {
+  if (format != WordFormat::suppressed) return 4;
+  return (3 + static_cast<u32>(first_byte >= 0x40) - static_cast<u32>(first_byte - 0x10 < 0x10));
+}
+
+/// Of a suppressed word whose top three bits are 0: an ADC count, perhaps with the one before.
+TRIGFARM_HD constexpr Digi decode_plain_word(u32 word) {
+  const u32 if_adcm1 = bits<28, 28>(word) - 1;
+  return {
+      .adcm1 = bits<27, 18>(word) & if_adcm1, .adc = bits<9, 0>(word >> (18 - (10 & if_adcm1))), .if_adcm1 = if_adcm1};
 }
 
 /// Written as choices of values, not as branches: the kinds of word alternate at random.
@@ -108,30 +79,27 @@ TRIGFARM_HD constexpr Digi decode_word(u32 word, WordFormat format) {
             .adc = has_tot ? 0 : bits<19, 10>(word),
             .tot = has_tot ? expanded(bits<19, 10>(word)) : 0,
             .toa = bits<9, 0>(word),
-            .has_adcm1 = true};
+            .if_adcm1 = ~0U};
   }
-  const u32 kind = bits<29, 28>(word);
-  const u32 first = bits<27, 18>(word);
-  const u32 second = bits<17, 8>(word);
-  const u32 if_adcm1 = (kind % 2) - 1;  // All ones, or 0.
-  return {.tctp = kind == 2 ? 1U : 0U,
-          .adcm1 = first & if_adcm1,
-          .adc = (second & if_adcm1) | (first & ~if_adcm1),
-          .toa = kind == 3 ? second : 0,
-          .has_adcm1 = if_adcm1 != 0};
+  Digi digi = decode_plain_word(word);
+  digi.tctp = bits<29, 28>(word) == 2 ? 1 : 0;
+  digi.toa = bits<29, 28>(word) == 3 ? bits<17, 8>(word) : 0;
+  return digi;
 }
 
 /// The share of one eRx in a packet.
 struct Part {
   u64 channels = 0;
   u32 common_mode = 0;
-  u32 position = 0;  ///< Of the first channel word, in bits.
+  u32 position = 0;  ///< Of the first channel word, in bytes.
   WordFormat format = WordFormat::suppressed;
+
+  [[nodiscard]] TRIGFARM_HD float mean_common_mode() const { return 0.5F * static_cast<float>(common_mode); }
 };
 
 class Packet {
  public:
-  /// `bytes` starts at a header whose length fits in it.
+  /// `bytes` starts at a header whose length fits in it, and is not above the longest.
   TRIGFARM_HD Packet(Bytes bytes, const Module& module)
       : header_{load_aligned<u32>(bytes, 4)},
         body_{bytes.subspan(8), header_.length() - 1},
@@ -145,26 +113,29 @@ class Packet {
     return header_.has_bad_links() || (require_match && !header_.counters_match()) ? mask_of(Fault::bad_quality) : 0;
   }
 
-  /// Finds the parts, and returns whether they fill the body exactly. Nothing else may be called unless they do.
-  TRIGFARM_HD bool find_parts() {
-    const u32 end = 32 * body_.words;
-    u32 position = 0;
-    for (u32 left = enabled_; left != 0; left &= left - 1) {
-      if (position >= end) return false;
-      const u32 erx = lowest_bit(left);
-      first_words_[erx] = static_cast<u16>(position / 32);
-      const Part found = part(erx);
-      position = found.position;
-      for (u32 count = count_bits(found.channels); count > 0; --count) {
-        if (position >= end) return false;
-        position += word_size(body_.peek(position), found.format);
-      }
-      position = round_up(position, 32);
-    }
-    return position == end;
+  /// Opens the part that follows `before`, once all of that is taken. The first follows an empty Part.
+  TRIGFARM_HD Part next_part(u32 erx, const Part& before) {
+    if (!bit(enabled_, erx)) return {.position = before.position};
+    const u32 position = round_up(before.position, 4);
+    if (position >= end()) return {.position = overrun};
+    first_words_[erx] = static_cast<u16>(position / 4);
+    return part(erx);
   }
 
-  /// Empty for an eRx that is not enabled.
+  /// Whether the parts, up to this one and all of it, fill the body exactly.
+  [[nodiscard]] TRIGFARM_HD bool ends_with(const Part& last) const { return round_up(last.position, 4) == end(); }
+
+  /// Opens all parts, and returns whether they fill the body exactly.
+  TRIGFARM_HD bool find_parts() {
+    Part found;
+    for (u32 left = enabled_; left != 0; left &= left - 1) {
+      found = next_part(lowest_bit(left), found);
+      for (u32 count = count_bits(found.channels); count > 0; --count) take(found);
+    }
+    return ends_with(found);
+  }
+
+  /// A part that has been opened, from its start. Empty for an eRx that is not enabled.
   [[nodiscard]] TRIGFARM_HD Part part(u32 erx) const {
     if (!bit(enabled_, erx)) return {};
     const u32 index = first_words_[erx];
@@ -174,15 +145,31 @@ class Packet {
         bit(characterised_, erx) ? WordFormat::characterisation : WordFormat::passed_through;
     return {.channels = is_empty ? 0 : (u64{bits<4, 0>(first)} << 32) | body_.word(index + 1),
             .common_mode = bits<24, 15>(first) + bits<14, 5>(first),
-            .position = 32 * (index + (is_empty ? 1 : 2)),
+            .position = 4 * (index + (is_empty ? 1 : 2)),
             .format = header_.passes_through() ? unsuppressed : WordFormat::suppressed};
   }
 
-  /// Decodes the part's next channel word.
+  /// Decodes the part's next channel word. Beyond the body it gives an empty digi, and ends_with() will fail.
   TRIGFARM_HD Digi take(Part& part) const {
+    if (part.position >= end()) {
+      part.position = overrun;
+      return {};
+    }
     const u32 word = body_.peek(part.position);
-    part.position += word_size(word, part.format);
+    part.position += word_size(body_.byte_at(part.position), part.format);
     return decode_word(word, part.format);
+  }
+
+  /// For a suppressed part.
+  [[nodiscard]] TRIGFARM_HD bool next_is_plain(const Part& part) const {
+    return part.position < end() && body_.byte_at(part.position) < 0x20;
+  }
+
+  /// As take(), if the next word is plain.
+  TRIGFARM_HD Digi take_plain(Part& part) const {
+    const u32 word = body_.peek(part.position);
+    part.position += word_size(body_.byte_at(part.position), WordFormat::suppressed);
+    return decode_plain_word(word);
   }
 
   /// The digi of a channel that the part holds.
@@ -192,8 +179,12 @@ class Packet {
   }
 
  private:
+  static constexpr u32 overrun = 4 * (PacketHeader::longest + 1);
+
+  [[nodiscard]] TRIGFARM_HD u32 end() const { return 4 * body_.words; }
+
   PacketHeader header_;
-  PacketBody body_;
+  FastestBody body_;
   u32 enabled_;
   u32 characterised_;
   std::array<u16, erx_per_module> first_words_{};

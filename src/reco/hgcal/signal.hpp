@@ -48,15 +48,16 @@ TRIGFARM_HD inline bool is_usable(const Digi& digi, const ChannelConstants& chan
   return channel.valid != 0 && (digi.tctp != 2 || match_cmssw);
 }
 
-TRIGFARM_HD inline float counts_of(const Digi& digi, u32 common_mode, const ChannelConstants& channel,
+/// `common_mode` is the mean of the two samples.
+TRIGFARM_HD inline float counts_of(const Digi& digi, float common_mode, const ChannelConstants& channel,
                                    bool match_cmssw) {
   if (digi.tctp == 3) {
     const auto tot = static_cast<float>(digi.tot);
     return tot > channel.tot_lin ? channel.tot_to_adc * (tot - channel.tot_ped)
                                  : channel.tot_p0 + (channel.tot_p1 * tot) + (channel.tot_p2 * tot * tot);
   }
-  const float base = channel.adc_ped + (channel.cm_slope * (0.5F * static_cast<float>(common_mode) - channel.cm_ped));
-  const auto corrects = static_cast<float>(digi.has_adcm1 || match_cmssw);
+  const float base = channel.adc_ped + (channel.cm_slope * (common_mode - channel.cm_ped));
+  const float corrects = match_cmssw ? 1 : std::bit_cast<float>(digi.if_adcm1 & std::bit_cast<u32>(1.0F));
   return static_cast<float>(digi.adc) - base -
          (corrects * channel.bxm1_slope * (static_cast<float>(digi.adcm1) - base));
 }

@@ -6,10 +6,7 @@
 namespace trigfarm::strips {
 
 /// The FED's 8-bit code for a charge.
-TRIGFARM_HD constexpr u32 saturate(u32 counts) {
-  if (counts > 1022) return 255;
-  return counts > 253 ? 254 : counts;
-}
+TRIGFARM_HD constexpr u32 saturate(u32 counts) { return (counts > 254 ? 254 : counts) + (counts > 1022 ? 1 : 0); }
 
 /// The three-threshold algorithm on one module, fed strip by strip.
 ///
@@ -23,13 +20,15 @@ class Clusterizer {
         module_{&constants.modules[module]},
         strips_{&constants.strips[std::size_t{module} * strips_per_module]},
         inverse_gains_{&constants.inverse_gains[std::size_t{module} * apvs_per_module]},
+        cuts_{constants.cuts.data()},
         rows_{&rows} {}
 
   /// Strips must ascend.
   TRIGFARM_HD void add(int strip, int adc) {
     const u16 constant = strips_[strip];
-    const float noise = 0.1F * static_cast<float>(constant);
-    if (constant >= bad_strip || adc < static_cast<int>(noise * parameters_.channel_threshold)) return;
+    if (constant >= bad_strip) return;
+    const NoiseCuts cuts = cuts_[constant];
+    if (adc < cuts.channel) return;
 
     if (strip != last_ + 1) {
       if (bridges_to(strip)) {
@@ -40,17 +39,23 @@ class Clusterizer {
       }
     }
     last_ = strip;
-    has_seed_ |= adc >= static_cast<int>(noise * parameters_.seed_threshold);
+    has_seed_ |= adc >= cuts.seed;
     adc_sum_ += adc;
-    variance_ = variance_ + (noise * noise);
+    variance_ = variance_ + cuts.variance;
 
-    u32 amplitude = adc;
-    if ((Rows::writes || cuts_on_charge()) && adc < 254) {
-      const float scaled = static_cast<float>(adc) * inverse_gains_[static_cast<u32>(strip) / strips_per_apv];
-      amplitude = saturate(static_cast<int>(scaled + 0.5F));  // NOLINT(bugprone-incorrect-roundings): CMSSW's rule.
-    }
-    charge_ += amplitude;
+    const float scaled = static_cast<float>(adc) * inverse_gains_[static_cast<u32>(strip) / strips_per_apv];
+    const u32 corrected =
+        saturate(static_cast<int>(scaled + 0.5F));  // NOLINT(bugprone-incorrect-roundings): CMSSW's rule.
+    const u32 if_coded = adc >= 254 ? ~0U : 0;      // A mask, or the compiler would branch at random.
+    const u32 amplitude = (adc & if_coded) | (corrected & ~if_coded);
+    if (cuts_on_charge()) charge_ += amplitude;
     rows_->append(Amplitude{static_cast<u8>(amplitude)});
+  }
+
+  /// Modules follow each other in memory as they do in the work, and the strips' constants exceed a CPU's caches.
+  [[gnu::always_inline]] TRIGFARM_HD void prefetch_next_module(u32 pair) const {
+    for (u32 strip = 0; strip < strips_per_channel; strip += cache_line / sizeof(u16))
+      prefetch(strips_, sizeof(u16) * (strips_per_module + (pair * strips_per_channel) + strip));
   }
 
   TRIGFARM_HD void finish() {
@@ -123,6 +128,7 @@ class Clusterizer {
   const Module* module_;
   const u16* strips_;
   const float* inverse_gains_;
+  const NoiseCuts* cuts_;
   Rows* rows_;
   bool has_cluster_ = false;
 

@@ -106,7 +106,7 @@ std::shared_ptr<const std::vector<u16>> read_noise(const Snapshot& snapshot, con
     const u32 det_id = module_id(row);
     const auto apv = static_cast<u32>(row.integer(1, 0, apvs_per_module - 1));
     keys.add(row, det_id, apv);
-    row.integers(2, 511, tenths);
+    row.integers(2, noise_levels - 1, tenths);
     if (tenths.size() == 1) tenths.resize(strips_per_apv, u16{tenths.front()});
     if (tenths.size() != strips_per_apv) row.refuse(2, fmt::format("has {} numbers, not 1 or 128", tenths.size()));
     if (const auto place = cabling.find_apv(det_id, apv)) std::ranges::copy(tenths, &(*noise)[*place * strips_per_apv]);
@@ -258,6 +258,9 @@ Calibration load(const Snapshot& snapshot, const Parameters& parameters) {
   Constants constants{.parameters = parameters};
   constants.strips = calibration.adopt(strips);
   constants.inverse_gains = calibration.adopt(TableOf{std::move(inverse_gains)});
+  std::vector<NoiseCuts> cuts(noise_levels);
+  for (u32 tenths = 0; tenths < noise_levels; ++tenths) cuts[tenths] = NoiseCuts::of(tenths, parameters);
+  constants.cuts = calibration.adopt(TableOf{std::move(cuts)});
   wire_up(*cabling, calibration, constants);
   calibration.constants = constants;
   calibration.list = [cabling, strips, gains](Listing& out) { list_constants(*cabling, strips.rows, gains, out); };

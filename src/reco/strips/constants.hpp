@@ -19,6 +19,7 @@ inline constexpr u32 strips_per_module = 768;
 
 /// In a strip's constant, beside its noise in tenths of a count.
 inline constexpr u16 bad_strip = 0x8000;
+inline constexpr u32 noise_levels = 512;
 
 constexpr bool has_thick_sensor(u32 det_id) {
   const u32 subdetector = bits<27, 25>(det_id);
@@ -36,6 +37,28 @@ struct Parameters {
   int max_cluster_size;
   bool apv_emulator_check;
   bool match_cmssw;
+
+  /// Restores the defaults of those that are rarely changed, and that cost time for each strip.
+  void make_usual() {
+    min_charge_per_cm = -1;
+    max_sequential_holes = 0;
+    max_sequential_bad = 1;
+    max_adjacent_bad = 0;
+  }
+  friend bool operator==(const Parameters&, const Parameters&) = default;
+};
+
+/// What follows from a strip's noise. Looking it up takes less time than the conversions to and from float.
+struct alignas(8) NoiseCuts {
+  u16 channel;  ///< The least sample that is kept.
+  u16 seed;
+  float variance;
+
+  static NoiseCuts of(u32 tenths, const Parameters& parameters) {
+    const float noise = 0.1F * static_cast<float>(tenths);
+    return {static_cast<u16>(noise * parameters.channel_threshold), static_cast<u16>(noise * parameters.seed_threshold),
+            noise * noise};
+  }
 };
 
 /// Where an APV pair is read out.
@@ -64,9 +87,10 @@ struct Constants {
   std::span<const Module> modules;
   std::span<const u16> strips;           ///< strips_per_module for each module.
   std::span<const float> inverse_gains;  ///< apvs_per_module for each module.
+  std::span<const NoiseCuts> cuts;       ///< For each level of noise.
 
   void for_each_table(auto visit) {
-    visit(feds), visit(fed_modules), visit(modules), visit(strips), visit(inverse_gains);
+    visit(feds), visit(fed_modules), visit(modules), visit(strips), visit(inverse_gains), visit(cuts);
   }
 };
 

@@ -47,6 +47,7 @@ struct Detector {
 
     bool is_first_pair = true;
     for (u32 pair = 0; pair < pairs_per_module; ++pair) {
+      clusterizer.prefetch_next_module(pair);
       const Link link = module.pairs[pair];
       const u32 holder = fragment_of(work.fragments.entries, fragment, link);
       if (holder == absent) continue;

@@ -191,32 +191,33 @@ TRIGFARM_HD inline Channel open_channel(Bytes fragment, ChannelPlace place) {
 /// One loop serves groups and samples, so that a GPU's threads stay in step whatever the sizes of their groups.
 template <bool PlainBytes, typename Visit>
 TRIGFARM_HD u32 unpack_channel(Channel channel, Visit visit) {
-  const u32 width = PlainBytes ? 8 : channel.packing.width;
+  constexpr u32 byte = PlainBytes ? 1 : 8;  // Positions count bits only where they must.
+  const u32 width = PlainBytes ? byte : channel.packing.width;
   u32 fault = 0;
-  u32 position = 8 * channel.begin;  // In bits.
+  u32 position = byte * channel.begin;
   u32 strip = 0;
   u32 group_end = 0;
   while (true) {  // Each pass takes a sample, or ends the loop.
     if (strip == group_end) {
-      const u32 at = (position + 7) / 8;
+      const u32 at = (position + byte - 1) / byte;
       if (fault != 0 || at + 2 >= channel.end) return fault;
       strip = channel.stream[at];
       if (strip < group_end) return mask_of(Fault::unordered);
       u32 count = ((channel.stream[at + 1] - 1) & 0xFF) + 1;
-      position = 8 * (at + 2);
-      const u32 bits_left = (8 * channel.end) - position;
-      if (count * width > bits_left || strip + count > strips_per_channel) {
+      position = byte * (at + 2);
+      const u32 room = (byte * channel.end) - position;
+      if (count * width > room || strip + count > strips_per_channel) {
         fault = mask_of(Fault::bad_channel_data);
-        count = bits_left / width < strips_per_channel - strip ? bits_left / width : strips_per_channel - strip;
+        count = room / width < strips_per_channel - strip ? room / width : strips_per_channel - strip;
         if (count == 0) return fault;
       }
       group_end = strip + count;
     }
-    u32 sample = channel.stream[position / 8];
+    u32 sample = channel.stream[position / byte];
     if (width == 10) {
-      sample = bits<9, 0>(((sample << 8) | channel.stream[(position / 8) + 1]) >> (6 - position % 8));
+      sample = bits<9, 0>(((sample << 8) | channel.stream[(position / byte) + 1]) >> (6 - position % 8));
     } else if (width == 16) {
-      sample = channel.stream.u16_at(position / 8);
+      sample = channel.stream.u16_at(position / byte);
     } else if (!PlainBytes) {
       sample <<= channel.packing.shift;
     }
