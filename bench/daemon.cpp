@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "child.hpp"
+#include "common/random_id.hpp"
 #include "common/worker.hpp"
 #include "emulator/dealer.hpp"
 #include "monitoring/http.hpp"
@@ -62,17 +63,51 @@ void report_quantiles(const std::string& name, std::vector<double> values, Repor
   report[name + "_max_ms"] = values.back();
 }
 
-/// The emulator and the node as processes, and the consumers as threads of this one.
+struct NodeProcess : Child {
+  NodeProcess(std::vector<std::string> command, HostAndPort own_http, std::string own_results)
+      : Child{std::move(command)}, http{std::move(own_http)}, results{std::move(own_results)} {}
+
+  /// Empty if the node does not answer.
+  [[nodiscard]] std::string fetch(const std::string& path) const {
+    try {
+      return http_request(http, path, "", Seconds{3}).body;
+    } catch (const Error&) {
+      return "";
+    }
+  }
+
+  HostAndPort http;
+  std::string results;
+};
+
+/// The emulator and the nodes as processes, and the consumers as threads of this one.
 class Rig {
  public:
   Rig(const Workload& workload, const cli::Common& common, const cli::BenchOptions& options, double rate_hz)
-      : workload_{&workload},
-        with_latencies_{rate_hz > 0},
-        received_(options.consumers),
-        node_{command_for("serve", workload.config, {"--backend", common.backend})} {
-    for (Received& own : received_)
+      : workload_{&workload}, with_latencies_{rate_hz > 0}, received_(options.consumers) {
+    // The sources' ports are not bound yet, so they could be handed out again.
+    std::vector<u16> ports = free_ports((2 * options.nodes) + options.sources);
+    for (const std::string& source : workload.config.readout.sources) {
+      if (source.starts_with("tcp://")) std::erase(ports, parse_host_and_port(source).port);
+    }
+    const std::string farm = fmt::format("bench-{:x}", random_id());
+    for (std::size_t index = 0; index < options.nodes; ++index) {
+      Config config = workload.config;
+      const HostAndPort http{"127.0.0.1", ports[2 * index]};
+      config.results.bind = fmt::format("tcp://127.0.0.1:{}", ports[(2 * index) + 1]);
+      config.overrides.insert(config.overrides.end(), {"results.bind=" + config.results.bind,
+                                                       fmt::format("monitoring.listen='{}:{}'", http.host, http.port)});
+      if (!options.etcd.empty()) {
+        config.overrides.insert(config.overrides.end(), {fmt::format("farm.etcd=['{}']", options.etcd),
+                                                         "farm.name=" + farm, fmt::format("farm.node=node-{}", index)});
+      }
+      nodes_.emplace_back(command_for("serve", config, {"--backend", common.backend}), http, config.results.bind);
+    }
+    wait_until([this] { return slices_are_dealt(); });
+    for (Received& own : received_) {
       consumers_.emplace_back([this, &own](const std::stop_token& stop) { consume(own, stop); });
-    wait_until([this] { return !fetch("/readyz").empty(); });
+      std::this_thread::sleep_for(10ms);  // ZeroMQ would put connections that come at once on one thread.
+    }
     std::vector<std::string> arguments{"--rate", std::to_string(rate_hz), "--events", "4000000000",
                                        write_events(workload)};
     if (options.budget_mib) arguments.insert(arguments.end(), {"--budget-mib", std::to_string(*options.budget_mib)});
@@ -81,8 +116,9 @@ class Rig {
   }
 
   Report measure(const cli::BenchOptions& options) {
+    const NodeProcess& first = nodes_.front();
     std::this_thread::sleep_for(Seconds{warm_up_s});
-    const double cpu_before = node_.cpu_seconds();
+    const double cpu_before = cpu_seconds();
     const auto start = Clock::now();
     timing_ = true;
     // Throughput drifts by more than scraping costs, so halves of a second with and without a scrape alternate.
@@ -90,17 +126,17 @@ class Rig {
     for (int half = 0; seconds_since(start) < options.seconds || (options.scrape && half % 2 == 1); ++half) {
       const auto half_start = Clock::now();
       const u64 before = arrived_;
-      if (options.reload && half % 2 == 0) node_.signal(SIGHUP);
+      if (options.reload && half % 2 == 0) first.signal(SIGHUP);
       for (const char* path : {"/metrics", "/status", "/plots"}) {
-        if (options.scrape && half % 2 == 0 && fetch(path).empty()) fail("the node did not answer {}", path);
+        if (options.scrape && half % 2 == 0 && first.fetch(path).empty()) fail("the node did not answer {}", path);
       }
       std::this_thread::sleep_until(half_start + clock_duration(Seconds{std::min(options.seconds, 0.5)}));
       rates.at(half % 2) += static_cast<double>(arrived_ - before) / seconds_since(half_start);
     }
     timing_ = false;
     const double seconds = seconds_since(start);
-    const double cores = (node_.cpu_seconds() - cpu_before) / seconds;
-    const Report status = Report::parse(fetch("/status"));
+    const double cores = (cpu_seconds() - cpu_before) / seconds;
+    const Report status = Report::parse(first.fetch("/status"));
     wait_until([] { return true; });
     consumers_.clear();
 
@@ -125,7 +161,7 @@ class Rig {
                   {"verified_events", verified},
                   {"events_per_batch", events / static_cast<double>(all.batches)},
                   {"node_cores", cores},
-                  {"node_peak_memory_mib", node_.peak_memory_mib()}};
+                  {"node_peak_memory_mib", first.peak_memory_mib()}};
     for (const auto& [stage, values] : status.at("latency").at("stages").items())
       report[stage + "_p50_ms"] = 1e3 * values.at("p50_s").get<double>();
     if (options.scrape) report["share_lost_to_scraping"] = (1 - rates[0] / rates[1]) / 2;
@@ -138,18 +174,27 @@ class Rig {
   }
 
  private:
-  /// Empty if the node does not answer.
-  [[nodiscard]] std::string fetch(const std::string& path) const {
-    try {
-      return http_request(parse_host_and_port(workload_->config.monitoring.listen), path, "", Seconds{3}).body;
-    } catch (const Error&) {
-      return "";
+  [[nodiscard]] bool slices_are_dealt() const {
+    std::size_t owned = 0;
+    for (const NodeProcess& node : nodes_) {
+      const std::string text = node.fetch("/status");
+      if (text.empty()) return false;
+      const Report status = Report::parse(text);
+      if (nodes_.size() > 1 && status.at("farm_nodes").size() != nodes_.size()) return false;
+      owned += status.at("slices").size();
     }
+    return owned == workload_->config.readout.slices;
+  }
+
+  [[nodiscard]] double cpu_seconds() const {
+    double total = 0;
+    for (const NodeProcess& node : nodes_) total += node.cpu_seconds();
+    return total;
   }
 
   void wait_until(const std::function<bool()>& holds) {
     for (const auto start = Clock::now();; std::this_thread::sleep_for(20ms)) {
-      node_.require_running();
+      for (NodeProcess& node : nodes_) node.require_running();
       if (emulator_) emulator_->require_running();
       for (const Worker& consumer : consumers_) consumer.rethrow_failure();
       if (holds()) return;
@@ -160,7 +205,7 @@ class Rig {
   void consume(Received& received, const std::stop_token& stop) {
     const Config& config = workload_->config;
     Consumer consumer{{.group = config.results.groups.front(), .security = config.security}};
-    consumer.connect(config.results.bind);
+    for (const NodeProcess& node : nodes_) consumer.connect(node.results);
     while (!stop.stop_requested()) {
       const auto delivery = consumer.receive(50ms);
       if (!delivery) continue;
@@ -175,32 +220,34 @@ class Rig {
   std::atomic<u64> arrived_{0};
   std::atomic<bool> timing_{false};
   std::vector<Received> received_;
-  Child node_;
+  std::deque<NodeProcess> nodes_;
   std::optional<Child> emulator_;
   std::deque<Worker> consumers_;
 };
 
 Report run_rig(const cli::Common& common, const cli::BenchOptions& options, double rate_hz) {
-  std::vector<std::string> overrides = cli::loopback_overrides(options.sources);
-  overrides.emplace_back("readout.slices=4");
-  const Workload workload{common, options, overrides};
+  const Workload workload{common, options, cli::loopback_overrides(options.sources)};
   if (!workload.config.farm.etcd.empty())
     fail("{}: a benchmark must not join a farm; leave out [farm]", common.config.string());
-  return Rig{workload, common, options, rate_hz}.measure(options);
+  Report report = Rig{workload, common, options, rate_hz}.measure(options);
+  if (rate_hz > 0 || options.skip_limit) return report;
+  const auto relay_rate = [&](ReceiveQueue queue) {
+    return best_relay_rate(report.at("bytes_in_per_event"), report.at("bytes_out_per_event"), workload.config.security,
+                           queue, options.seconds);
+  };
+  const double with_safe_queues = relay_rate(ReceiveQueue::growing);
+  const double limit = std::max(with_safe_queues, relay_rate(ReceiveQueue::fixed));
+  report["relay_with_node_queues_events_per_s"] = with_safe_queues;
+  report["bare_relay_events_per_s"] = limit;
+  report["share_of_bare_relay"] = report.at("events_per_s").get<double>() / limit;
+  return report;
 }
 
 }  // namespace
 }  // namespace trigfarm::bench
 
 int trigfarm::cli::bench_daemon(const Common& common, const BenchOptions& options) {
-  bench::Report report = bench::run_rig(common, options, 0);
-  if (!options.skip_limit) {
-    const double limit =
-        bench::best_relay_rate(report.at("bytes_in_per_event"), report.at("bytes_out_per_event"), options.seconds);
-    report["bare_relay_events_per_s"] = limit;
-    report["share_of_bare_relay"] = report.at("events_per_s").get<double>() / limit;
-  }
-  bench::print_report(report, options.as_json);
+  bench::print_report(bench::run_rig(common, options, 0), options.as_json);
   return 0;
 }
 

@@ -98,6 +98,8 @@ struct BenchOptions {
   double rate_hz = 1000;
   std::size_t sources = 4;
   std::size_t consumers = 8;
+  std::size_t nodes = 1;
+  std::string etcd;
   std::optional<std::size_t> budget_mib;
   bool scrape = false;
   bool reload = false;

@@ -51,8 +51,7 @@ int demo(const Common& common, double seconds, std::optional<double> scale) {
   const TemporaryFolder folder;
   std::vector<std::string> names;
   for (const DetectorInfo& detector : detectors()) names.push_back(detector.name);
-  std::vector<std::string> overrides = loopback_overrides(4);
-  overrides.emplace_back("readout.slices=4");
+  const std::vector<std::string> overrides = loopback_overrides(4);
   const Config config = trigfarm::load_config(write_generated_setup(folder.path(), names, share), overrides);
   const std::vector<Event> events = load_events(config, {});
 

@@ -213,6 +213,8 @@ class CommandLine {
     for (CLI::App* own : {&daemon, &latency}) {
       own->add_option("--sources", bench_.sources, "How many")->check(CLI::Range(1, 1024))->capture_default_str();
       own->add_option("--consumers", bench_.consumers, "How many")->check(CLI::Range(1, 64))->capture_default_str();
+      CLI::Option* etcd = own->add_option("--etcd", bench_.etcd, "The nodes form a farm of their own on this server");
+      own->add_option("--nodes", bench_.nodes, "How many")->check(CLI::Range(1, 4))->needs(etcd);
       own->add_option("--budget-mib", bench_.budget_mib, "As for emulate")->check(CLI::Range(1, 1 << 20));
       own->add_flag("--reload", bench_.reload, "Reloads the conditions every second");
       own->add_flag("--scrape", bench_.scrape, "Reads /metrics, and what the status page does, every second");

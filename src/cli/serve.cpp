@@ -78,7 +78,7 @@ int check(const Common& common) {
   std::vector<std::unique_ptr<Processor>> processors;
   for (std::size_t stream = 0; stream < streams; ++stream) {
     buffers.push_back(backend->allocate(InputBatch::capacity(config.engine)));
-    processors.push_back(backend->make_processor(config.engine, stream / config.resources.streams));
+    processors.push_back(backend->make_processor(config.engine, stream));
   }
   print(fmt::format(
       "backend: {}\nmemory: budgets of {:.0f} MiB on the host, of {:.0f}; all buffers could be allocated\nok\n",

@@ -46,7 +46,7 @@ fs::path write_generated_setup(const fs::path& folder, const std::vector<std::st
 
 std::vector<std::string> loopback_overrides(std::size_t sources) {
   const std::vector<u16> ports = free_ports(sources + 2);
-  return {fmt::format("results.bind=tcp://127.0.0.1:{}", ports[0]), "results.tap=\"\"",
+  return {fmt::format("results.bind=tcp://127.0.0.1:{}", ports[0]), "results.tap=\"\"", "readout.slices=4",
           fmt::format("monitoring.listen=\"127.0.0.1:{}\"", ports[1]),
           fmt::format(R"(readout.sources=["tcp://127.0.0.1:{}"])",
                       fmt::join(std::span{ports}.subspan(2), R"(","tcp://127.0.0.1:)"))};
@@ -78,6 +78,7 @@ void process_files(const Config& config, std::shared_ptr<const ConditionsSet> co
   std::size_t pending_bytes = 0;
   const auto submit = [&] {
     if (pending.empty()) return;
+    engine.wait_for_stream();
     engine.submit(
         {.events = std::exchange(pending, {}), .deliver = [&](Result result, auto, auto) { take(std::move(result)); }});
     bytes += static_cast<double>(std::exchange(pending_bytes, 0));

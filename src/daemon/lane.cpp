@@ -1,7 +1,5 @@
 #include "daemon/lane.hpp"
 
-#include <spdlog/spdlog.h>
-
 namespace trigfarm {
 namespace {
 
@@ -11,26 +9,34 @@ constexpr auto house_keeping_period = 100ms;
 /// Tiny batches take little of the pool, so their number has a bound of its own.
 constexpr std::size_t most_unsettled_jobs = 2048;
 
+/// Runs on a thread of the engine, which may outlive the lane.
+void deliver(const Lane::Parts& parts, LaneMailbox* mailbox, Result result, std::span<const Event> events,
+             Job::Timing timing, const std::shared_ptr<Receipt>& receipt) {
+  parts.publisher->publish(result, [receipt, mailbox, share = std::max<std::size_t>(events.size(), 1)] {
+    if (receipt->unacknowledged.fetch_sub(share) == share) mailbox->post(receipt);
+  });
+  if (events.empty()) return;
+  parts.books->processed(result);
+  const auto observe = [&](Stage stage, Seconds time) { parts.metrics->stage(stage).Observe(time.count()); };
+  const DeviceTimes& times = result.device_times;
+  observe(Stage::build, events.front().build_time);
+  observe(Stage::queue, timing.started - events.front().arrived);
+  observe(Stage::pack, timing.packing);
+  observe(Stage::copy_in, Seconds{times.copy_in.seconds()});
+  observe(Stage::kernels, Seconds{times.count.seconds() + times.fill.seconds()});
+  observe(Stage::copy_out, Seconds{times.copy_out.seconds()});
+  parts.tap->offer(result.batch);
+  if (parts.cross_check != nullptr && result.batch.header.backend == parts.backend->name())
+    parts.cross_check->offer(result, events);
+}
+
 }  // namespace
 
 Lane::Lane(const Parts& parts, std::size_t number, LaneMailbox& mailbox)
     : parts_{parts},
+      number_{number},
       mailbox_{&mailbox},
-      intake_{*parts.config, *parts.network, *parts.metrics, number},
-      engine_{{.options = &parts.config->engine,
-               .backend = parts.backend,
-               .pool = parts.pool,
-               .streams = parts.config->resources.streams,
-               .lane = number,
-               .conditions = [this] { return parts_.conditions->current(); },
-               .standby = parts.standby,
-               .on_device_error =
-                   [this](std::span<const Event> events, const DeviceError& error) {
-                     spdlog::critical("{}; the CPU finishes what is under way, and the node then exits", error.what());
-                     parts_.quarantine->save(events);
-                     parts_.metrics->device_errors.Increment();
-                   },
-               .on_progress = [this] { mailbox_->wakeup().ring(); }}} {
+      intake_{*parts.config, *parts.network, *parts.metrics, number} {
   keep_house(false);
   worker_ = Worker{[this](const std::stop_token& stop) { serve(stop); }};
 }
@@ -49,7 +55,7 @@ void Lane::serve(const std::stop_token& stop) {
   const std::stop_callback on_stop{stop, [this] { mailbox_->wakeup().ring(); }};
   auto house_kept = Clock::now();
   for (bool draining = false; !stop.stop_requested();) {
-    intake_.read(mailbox_->wakeup().descriptor(), house_keeping_period, !draining);
+    intake_.read(mailbox_->wakeup().descriptor(), draining ? 10ms : house_keeping_period, !draining);
     for (const auto& receipt : mailbox_->take_all()) {
       settle(receipt->debts);
       --unsettled_jobs_;
@@ -67,14 +73,14 @@ void Lane::serve(const std::stop_token& stop) {
 }
 
 void Lane::submit_jobs() {
-  for (std::size_t free = engine_.free_streams();; --free) {
+  while (true) {
     const auto [slice, builder] = intake_.oldest_ready();
     const bool has_room = parts_.pool->has_room() && unsettled_jobs_ < most_unsettled_jobs;
     if (builder == nullptr || !has_room) {
       backlog_since_.reset();
       return;
     }
-    if (free == 0) {
+    if (!parts_.engine->admits(number_)) {
       if (!backlog_since_) backlog_since_ = Clock::now();
       return;
     }
@@ -89,7 +95,7 @@ void Lane::submit_job(u16 slice, SliceBuilder& builder) {
   const std::optional<u32> run_ended = builder.next_ready()->run_ended;
   const Section section = run_ended ? Section{*run_ended, 0} : builder.next_ready()->event.section();
   const Verdict verdict = parts_.quarantine->verdict(builder.next_ready()->event.key);
-  Job job{.section = section, .avoids_device = verdict == Verdict::cpu_only};
+  Job job{.section = section, .avoids_device = verdict == Verdict::cpu_only, .lane = number_};
   if (run_ended) builder.take_ready();
 
   std::size_t bytes = 0;
@@ -109,39 +115,20 @@ void Lane::submit_job(u16 slice, SliceBuilder& builder) {
   }
 
   receipt->unacknowledged = std::max<std::size_t>(job.events.size(), 1);
-  job.deliver = [=, this](Result result, std::span<const Event> events, Job::Timing timing) {
+  job.deliver = [=, parts = parts_, mailbox = mailbox_](Result result, std::span<const Event> events,
+                                                        Job::Timing timing) {
     result.batch.header.slice = slice;
     result.batch.header.run_ended = run_ended;
-    deliver(std::move(result), events, timing, receipt);
+    deliver(parts, mailbox, std::move(result), events, timing, receipt);
   };
   parts_.books->built(section, job.events.size());
   ++unsettled_jobs_;
-  engine_.submit(std::move(job));
-}
-
-void Lane::deliver(Result result, std::span<const Event> events, Job::Timing timing,
-                   const std::shared_ptr<Receipt>& receipt) {
-  parts_.publisher->publish(result, [receipt, mailbox = mailbox_, share = std::max<std::size_t>(events.size(), 1)] {
-    if (receipt->unacknowledged.fetch_sub(share) == share) mailbox->post(receipt);
-  });
-  if (events.empty()) return;
-  parts_.books->processed(result);
-  const auto observe = [this](Stage stage, Seconds time) { parts_.metrics->stage(stage).Observe(time.count()); };
-  const DeviceTimes& times = result.device_times;
-  observe(Stage::build, events.front().build_time);
-  observe(Stage::queue, timing.started - events.front().arrived);
-  observe(Stage::pack, timing.packing);
-  observe(Stage::copy_in, Seconds{times.copy_in.seconds()});
-  observe(Stage::kernels, Seconds{times.count.seconds() + times.fill.seconds()});
-  observe(Stage::copy_out, Seconds{times.copy_out.seconds()});
-  parts_.tap->offer(result.batch);
-  if (parts_.cross_check != nullptr && result.batch.header.backend == parts_.backend->name())
-    parts_.cross_check->offer(result, events);
+  parts_.engine->submit(std::move(job));
 }
 
 void Lane::keep_house(bool draining) {
   intake_.set_masked(parts_.conditions->masked_sources());
-  const auto busy_since = engine_.busy_since();
+  const auto busy_since = parts_.engine->busy_since(number_);
   report_.set({.sources = intake_.keep_house(),
                .buffered_bytes = intake_.buffered_bytes(),
                .engine_backlog_s = backlog_since_ ? seconds_since(*backlog_since_) : 0,

@@ -17,23 +17,23 @@ struct Receipt {
 };
 using LaneMailbox = Mailbox<std::shared_ptr<Receipt>>;
 
-/// A thread that owns some slices: it reads them from every source, builds their events and feeds its own engine.
+/// A thread that owns some slices: it reads them from every source, builds their events and feeds the engine.
 /// It waits in one poll, and never for the GPU.
 class Lane {
  public:
-  /// All must outlive the lane. `standby` and `cross_check` are null unless the backend is a GPU.
+  /// All must outlive the lane and its jobs. `cross_check` is null unless the backend is a GPU.
   struct Parts {
     const Config* config;
     Network* network;
     const Backend* backend;
-    const Backend* standby;
+    Engine* engine;
     const ResultPool* pool;
     const ConditionsStore* conditions;
     Publisher* publisher;
     Tap* tap;
     Metrics* metrics;
     Books* books;
-    Quarantine* quarantine;
+    const Quarantine* quarantine;
     CrossCheck* cross_check;
   };
 
@@ -61,11 +61,10 @@ class Lane {
   void serve(const std::stop_token& stop);
   void submit_jobs();
   void submit_job(u16 slice, SliceBuilder& builder);
-  void deliver(Result result, std::span<const Event> events, Job::Timing timing,
-               const std::shared_ptr<Receipt>& receipt);
   void keep_house(bool draining);
 
   Parts parts_;
+  std::size_t number_;
   LaneMailbox* mailbox_;
   Intake intake_;
   std::size_t unsettled_jobs_ = 0;
@@ -73,7 +72,6 @@ class Lane {
   Guarded<std::optional<std::set<u16>>> next_slices_;
   std::atomic<bool> draining_{false};
   Guarded<Report> report_;
-  Engine engine_;
   Worker worker_;
 };
 

@@ -35,9 +35,10 @@ Node::Node(Config config, std::unique_ptr<Backend> backend)
              const std::scoped_lock lock{parts_mutex_};
              return complete_ ? board_.sample(state()) : "";
            }},
+      engine_{engine_setup()},
       lane_slices_(config_.resources.lanes) {
   if (standby_ && config_.resources.cross_check_period > Seconds{0}) cross_check_.emplace(config_, metrics_);
-  const Lane::Parts parts{&config_,  &network_,    backend_.get(), standby_.get(),
+  const Lane::Parts parts{&config_,  &network_,    backend_.get(), &engine_,
                           &pool_,    &conditions_, &publisher_,    &tap_,
                           &metrics_, &books_,      &quarantine_,   cross_check_ ? &*cross_check_ : nullptr};
   for (LaneMailbox& mailbox : mailboxes_) lanes_.emplace_back(parts, lanes_.size(), mailbox);
@@ -51,7 +52,7 @@ Node::Node(Config config, std::unique_ptr<Backend> backend)
   }
   if (!config_.monitoring.listen.empty()) {
     http_.emplace(parse_host_and_port(config_.monitoring.listen),
-                  [this](std::string_view path) { return board_.answer(path, state(), tap_.plots()); });
+                  [this](std::string_view path) { return board_.answer(path, state(), tap_); });
   }
   const std::scoped_lock lock{parts_mutex_};
   complete_ = true;
@@ -60,6 +61,23 @@ Node::Node(Config config, std::unique_ptr<Backend> backend)
 Node::~Node() {
   const std::scoped_lock lock{parts_mutex_};
   complete_ = false;
+}
+
+Engine::Setup Node::engine_setup() {
+  return {.options = &config_.engine,
+          .backend = backend_.get(),
+          .pool = &pool_,
+          .streams = config_.resources.lanes * config_.resources.streams,
+          .lanes = config_.resources.lanes,
+          .conditions = [this] { return conditions_.current(); },
+          .standby = standby_.get(),
+          .on_device_error =
+              [this](std::span<const Event> events, const DeviceError& error) {
+                spdlog::critical("{}; the CPU finishes what is under way, and the node then exits", error.what());
+                quarantine_.save(events);
+                metrics_.device_errors.Increment();
+              },
+          .on_progress = [this](std::size_t lane) { mailboxes_[lane].wakeup().ring(); }};
 }
 
 void Node::assign(const std::set<u16>& slices) {
@@ -90,6 +108,7 @@ NodeState Node::state() const {
 void Node::rethrow_failure() const {
   publisher_.rethrow_failure();
   tap_.rethrow_failure();
+  engine_.rethrow_failure();
   for (const Lane& lane : lanes_) lane.rethrow_failure();
   if (cross_check_) cross_check_->rethrow_failure();
   if (farm_) farm_->rethrow_failure();

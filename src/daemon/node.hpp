@@ -28,6 +28,7 @@ class Node {
   [[nodiscard]] const Metrics& metrics() const { return metrics_; }
 
  private:
+  Engine::Setup engine_setup();
   void assign(const std::set<u16>& slices);
 
   Config config_;
@@ -48,6 +49,7 @@ class Node {
   bool complete_ = false;
   std::atomic<bool> draining_{false};
   Tap tap_;
+  Engine engine_;
   std::deque<Lane> lanes_;
   std::vector<std::set<u16>> lane_slices_;
   Guarded<std::set<u16>> slices_;

@@ -219,13 +219,13 @@ void StatusBoard::update_gauges(const NodeState& state) const {
   }
 }
 
-HttpReply StatusBoard::answer(std::string_view path, const NodeState& state, const std::vector<Plot>& plots) const {
+HttpReply StatusBoard::answer(std::string_view path, const NodeState& state, const Tap& tap) const {
   const bool hung = state.stalled_s() >= hung_after_s;
   if (path == "/healthz") return hung ? HttpReply{503, "hung\n"} : HttpReply{200, "ok\n"};
   if (path == "/readyz")
     return hung || state.draining ? HttpReply{503, hung ? "hung\n" : "draining\n"} : HttpReply{200, "ready\n"};
   if (path == "/status") return {200, status_json(state, false), "application/json"};
-  if (path == "/plots") return {200, plots_json(plots), "application/json"};
+  if (path == "/plots") return {200, plots_json(tap.plots()), "application/json"};
   if (path == "/") return {200, std::string{status_page_html}, "text/html; charset=utf-8"};
   if (path == "/page.js") return {200, std::string{status_page_js}, "text/javascript; charset=utf-8"};
   if (path != "/metrics") return {404, "try /, /status, /metrics, /healthz or /readyz\n"};

@@ -19,7 +19,7 @@ class StatusBoard {
 
   /// Call once a second, from one thread. Returns the JSON for the tap.
   std::string sample(const NodeState& state);
-  [[nodiscard]] HttpReply answer(std::string_view path, const NodeState& state, const std::vector<Plot>& plots) const;
+  [[nodiscard]] HttpReply answer(std::string_view path, const NodeState& state, const Tap& tap) const;
   /// One line: what holds things up, or else the rate.
   [[nodiscard]] std::string summary(const NodeState& state) const;
 

@@ -64,9 +64,9 @@ class Backend {
   [[nodiscard]] virtual HostMemory allocate(std::size_t size) const = 0;
   /// Call once for a set, before any batch uses it.
   virtual void upload(const ConditionsSet& conditions) const = 0;
-  /// Lanes are dealt over the devices. `options` and the backend must outlive the processor.
+  /// Streams are dealt over the devices. `options` and the backend must outlive the processor.
   [[nodiscard]] virtual std::unique_ptr<Processor> make_processor(const EngineOptions& options,
-                                                                  std::size_t lane) const = 0;
+                                                                  std::size_t stream) const = 0;
 };
 
 std::unique_ptr<Backend> make_cpu_backend(unsigned threads);

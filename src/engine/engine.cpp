@@ -6,68 +6,88 @@ struct Engine::Stream {
   InputBatch batch;
   std::unique_ptr<Processor> processor;
   std::unique_ptr<Processor> standby;
+  std::unique_ptr<std::condition_variable> called = std::make_unique<std::condition_variable>();
 };
 
-Engine::Engine(Setup setup) : setup_{std::move(setup)} {
+Engine::Engine(Setup setup)
+    : setup_{std::move(setup)}, lanes_(setup_.lanes), helpers_{std::clamp(available_cores() / 4, 1U, 4U)} {
   const EngineOptions& options = *setup_.options;
   for (std::size_t index = 0; index < setup_.streams; ++index) {
     streams_.push_back(std::make_unique<Stream>(
         Stream{InputBatch{setup_.backend->allocate(InputBatch::capacity(options)), options},
-               setup_.backend->make_processor(options, setup_.lane),
-               setup_.standby != nullptr ? setup_.standby->make_processor(options, setup_.lane) : nullptr}));
+               setup_.backend->make_processor(options, index),
+               setup_.standby != nullptr ? setup_.standby->make_processor(options, index) : nullptr}));
   }
   for (const auto& stream : streams_) threads_.emplace_back([this, own = stream.get()] { serve(*own); });
 }
 
 Engine::~Engine() {
   const std::scoped_lock lock{mutex_};
-  stopping_ = true;
-  work_.notify_all();
-  progress_.notify_all();
+  stop();
 }
 
-std::size_t Engine::free_streams() const {
+void Engine::stop() {
+  stopping_ = true;
+  for (const auto& stream : streams_) stream->called->notify_one();
+  for (LaneJobs& lane : lanes_) lane.turn.notify_all();
+}
+
+void Engine::rethrow_failure() const {
   const std::scoped_lock lock{mutex_};
   if (failure_) std::rethrow_exception(failure_);
-  return setup_.streams - unfinished_.size();
 }
 
-std::optional<Clock::time_point> Engine::busy_since() const {
+bool Engine::admits(std::size_t lane) {
   const std::scoped_lock lock{mutex_};
-  return unfinished_.empty() ? std::nullopt : std::optional{unfinished_.front()};
+  // A lane's first job may queue, so that no lane starves, and each that is turned away has a job that will wake it.
+  lanes_[lane].turned_away = !lanes_[lane].unfinished.empty() && unfinished_ >= setup_.streams;
+  return !lanes_[lane].turned_away;
+}
+
+std::optional<Clock::time_point> Engine::busy_since(std::size_t lane) const {
+  const std::scoped_lock lock{mutex_};
+  const std::deque<Clock::time_point>& unfinished = lanes_[lane].unfinished;
+  return unfinished.empty() ? std::nullopt : std::optional{unfinished.front()};
 }
 
 void Engine::submit(Job job) {
-  {
-    std::unique_lock lock{mutex_};
-    progress_.wait(lock, [&] { return failure_ || unfinished_.size() < setup_.streams; });
-    if (failure_) std::rethrow_exception(failure_);
-    queue_.push_back(std::move(job));
-    unfinished_.push_back(Clock::now());
-  }
-  work_.notify_one();
+  std::unique_lock lock{mutex_};
+  lanes_[job.lane].unfinished.push_back(Clock::now());
+  ++unfinished_;
+  queue_.push_back(std::move(job));
+  if (idle_.empty()) return;
+  const Stream* const warmest = idle_.back();
+  idle_.pop_back();
+  lock.unlock();
+  warmest->called->notify_one();
 }
 
-void Engine::wait_until_idle() const {
+void Engine::wait_until_fewer_than(std::size_t jobs) const {
   std::unique_lock lock{mutex_};
-  progress_.wait(lock, [&] { return failure_ || unfinished_.empty(); });
+  progress_.wait(lock, [&] { return failure_ || unfinished_ < jobs; });
   if (failure_) std::rethrow_exception(failure_);
 }
 
-bool Engine::wait_for_turn(u64 ticket) {
+bool Engine::wait_for_turn(std::size_t lane, u64 ticket) {
   std::unique_lock lock{mutex_};
-  progress_.wait(lock, [&] { return stopping_ || finished_ == ticket; });
+  lanes_[lane].turn.wait(lock, [&] { return stopping_ || lanes_[lane].finished == ticket; });
   return !stopping_;
 }
 
 void Engine::serve(Stream& stream) {
   while (true) {
     std::unique_lock lock{mutex_};
-    work_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
+    while (!stopping_ && queue_.empty()) {
+      idle_.push_back(&stream);
+      stream.called->wait(lock);
+      std::erase(idle_, &stream);
+    }
     if (stopping_) return;
     const Job job = std::move(queue_.front());
     queue_.pop_front();
-    const u64 ticket = started_++;
+    LaneJobs& lane = lanes_[job.lane];
+    const u64 ticket = lane.started++;
+    stream.batch.use_helpers(unfinished_ == 1 && job.events.size() == 1 ? &helpers_ : nullptr);
     lock.unlock();
 
     std::exception_ptr failure;
@@ -80,13 +100,16 @@ void Engine::serve(Stream& stream) {
     lock.lock();
     if (failure) {
       if (!failure_) failure_ = failure;
-      stopping_ = true;
+      stop();
     }
-    ++finished_;
-    unfinished_.pop_front();
+    ++lane.finished;
+    lane.unfinished.pop_front();
+    --unfinished_;
+    const bool is_awaited = std::exchange(lane.turned_away, false);
     lock.unlock();
+    lane.turn.notify_all();
     progress_.notify_all();
-    if (setup_.on_progress) setup_.on_progress();
+    if (is_awaited) setup_.on_progress(job.lane);
   }
 }
 
@@ -109,7 +132,7 @@ void Engine::run(Stream& stream, const Job& job, u64 ticket) {
       left = left.subspan(events.size());
       packed -= events.size();
       delivered = true;
-      if (wait_for_turn(ticket)) job.deliver(std::move(result), events, timing);
+      if (wait_for_turn(job.lane, ticket)) job.deliver(std::move(result), events, timing);
     };
     try {
       reconstruct(stream.batch, on_standby ? *stream.standby : *stream.processor, *setup_.options, *setup_.pool, emit);

@@ -19,8 +19,9 @@ struct Job {
   std::vector<Event> events;
   Section section;  ///< Of the empty batch, if there are no events.
   bool avoids_device = false;
-  /// Called for each batch, on a thread of the engine, in the order of events and of jobs. A job with no events gives
-  /// one empty batch.
+  std::size_t lane = 0;  ///< Whose job it is. One lane's jobs do not wait for another's to be delivered.
+  /// Called for each batch, on a thread of the engine, in the order of events and of the lane's jobs. A job with no
+  /// events gives one empty batch.
   std::function<void(Result, std::span<const Event>, Timing)> deliver;
 };
 
@@ -34,49 +35,61 @@ class Engine {
     const Backend* backend = nullptr;
     const ResultPool* pool = nullptr;
     std::size_t streams = 2;
-    std::size_t lane = 0;
+    std::size_t lanes = 1;
     /// Asked once for each batch.
     std::function<std::shared_ptr<const ConditionsSet>()> conditions;
     /// If set, it finishes the work after a DeviceError, and does the jobs that avoid the device.
     const Backend* standby = nullptr;
     /// Gets the events of each batch that failed, before the standby is given them.
     std::function<void(std::span<const Event>, const DeviceError&)> on_device_error;
-    /// Called after each job, and after a failure.
-    std::function<void()> on_progress;
+    /// Called after a job of a lane that was turned away by admits().
+    std::function<void(std::size_t lane)> on_progress;
   };
 
   explicit Engine(Setup setup);
   /// Finishes the batches under way and drops the rest.
   ~Engine();
 
-  // These rethrow whatever stopped one of the engine's threads.
-  [[nodiscard]] std::size_t free_streams() const;
-  /// Waits for a free stream.
+  /// Whether a lane should submit its events now, or gather more until it is told of progress.
+  [[nodiscard]] bool admits(std::size_t lane);
+  /// Never waits.
   void submit(Job job);
-  void wait_until_idle() const;
+  /// When the lane's oldest unfinished job was submitted, if there is one.
+  [[nodiscard]] std::optional<Clock::time_point> busy_since(std::size_t lane) const;
 
-  [[nodiscard]] std::size_t streams() const { return setup_.streams; }
-  /// When the oldest unfinished job was submitted, if there is one.
-  [[nodiscard]] std::optional<Clock::time_point> busy_since() const;
+  // These throw whatever stopped one of the engine's threads.
+  void rethrow_failure() const;
+  void wait_for_stream() const { wait_until_fewer_than(setup_.streams); }
+  void wait_until_idle() const { wait_until_fewer_than(1); }
 
  private:
   struct Stream;
+  struct LaneJobs {
+    std::deque<Clock::time_point> unfinished;  ///< When each was submitted.
+    u64 started = 0;
+    u64 finished = 0;
+    bool turned_away = false;
+    std::condition_variable turn;
+  };
 
+  void wait_until_fewer_than(std::size_t jobs) const;
+  /// Call with the lock held.
+  void stop();
   void serve(Stream& stream);
   void run(Stream& stream, const Job& job, u64 ticket);
-  [[nodiscard]] bool wait_for_turn(u64 ticket);
+  [[nodiscard]] bool wait_for_turn(std::size_t lane, u64 ticket);
 
   Setup setup_;
   mutable std::mutex mutex_;
-  std::condition_variable work_;
+  std::vector<const Stream*> idle_;  ///< In the order in which they fell idle.
   mutable std::condition_variable progress_;
   std::deque<Job> queue_;
-  std::deque<Clock::time_point> unfinished_;
-  u64 started_ = 0;
-  u64 finished_ = 0;
+  std::vector<LaneJobs> lanes_;
+  std::size_t unfinished_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;
   std::atomic<bool> device_failed_{false};
+  ThreadPool helpers_;  ///< They share the packing of an event that has the engine to itself.
   std::vector<std::unique_ptr<Stream>> streams_;
   std::vector<std::jthread> threads_;
 };

@@ -15,22 +15,35 @@ constexpr std::size_t record_alignment = 16;
 constexpr std::size_t slack_bytes = mebibyte;
 /// A record is summed piece by piece, while the copy has left the piece in cache.
 constexpr std::size_t cache_piece = std::size_t{16} * 1024;
+/// Copying less takes no longer than waking a helper.
+constexpr std::size_t least_share_bytes = std::size_t{256} * 1024;
 
 /// Only a GPU will read pinned memory, so there the stores go past the caches.
 void copy_bytes(Bytes from, u8* to, [[maybe_unused]] bool is_pinned) {
   std::size_t done = 0;
 #ifdef __AVX__
-  constexpr std::size_t line = 64;
+  constexpr std::size_t line = cache_line;
+  constexpr std::size_t page = 4096;
   if (is_pinned && from.size() >= 16 * line) {
     done = -reinterpret_cast<std::uintptr_t>(to) % line;
     std::memcpy(to, from.data(), done);
-    for (const std::size_t end = done + ((from.size() - done) / line * line); done < end; done += sizeof(__m256i)) {
-      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + done),
-                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&from[done])));
+    for (; done + line <= from.size(); done += line) {
+      prefetch(&from[done], page);  // The hardware's own prefetcher stops at the end of each page.
+      for (const std::size_t half : {done, done + sizeof(__m256i)}) {
+        _mm256_stream_si256(reinterpret_cast<__m256i*>(to + half),
+                            _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&from[half])));
+      }
     }
   }
 #endif
   std::memcpy(to + done, from.data() + done, from.size() - done);
+}
+
+/// Makes this thread's copies visible to the others, and to a GPU.
+void finish_copies() {
+#ifdef __AVX__
+  _mm_sfence();
+#endif
 }
 
 }  // namespace
@@ -100,30 +113,55 @@ bool InputBatch::add(const Event& event) {
   return true;
 }
 
+void InputBatch::copy_record(Copy& copy) const {
+  const Record& record = *copy.record;
+  u32 sum = record.empty_checksum();
+  for (std::size_t done = 0; done < record.payload.size(); done += cache_piece) {
+    const Bytes piece = record.payload.subspan(done, std::min(cache_piece, record.payload.size() - done));
+    copy_bytes(piece, memory_.start.get() + copy.offset + done, memory_.is_pinned);
+    if (options_->verify_checksum) sum = record.continue_checksum(piece, sum);
+  }
+  copy.is_sound = !options_->verify_checksum || sum == record.checksum;
+}
+
+bool InputBatch::copy_records(const Event& event) {
+  const std::size_t bytes = event.payload_bytes();
+  if (bytes > options_->event_bytes) return false;
+  copies_.clear();
+  for (const Event::Part& part : event.parts) {
+    size_ = round_up(size_ + part.record.payload.size(), record_alignment);
+    copies_.push_back({&part.record, size_ - part.record.payload.size()});
+  }
+  if (size_ > options_->event_bytes + slack_bytes) return false;
+
+  const std::size_t shares =
+      helpers_ == nullptr ? 1 : std::min({std::size_t{helpers_->threads()}, copies_.size(), bytes / least_share_bytes});
+  if (shares <= 1) {
+    for (Copy& copy : copies_) copy_record(copy);
+    return true;
+  }
+  helpers_->for_each(shares, [&](std::size_t share) {
+    for (std::size_t index = share * copies_.size() / shares; index < (share + 1) * copies_.size() / shares; ++index)
+      copy_record(copies_[index]);
+    finish_copies();
+  });
+  return true;
+}
+
 bool InputBatch::copy_and_walk(const Event& event, Row& row) {
   found_.clear();
-  if (event.payload_bytes() > options_->event_bytes) return false;
-  for (const Event::Part& part : event.parts) {
-    const Bytes payload = part.record.payload;
-    const std::size_t end = round_up(size_ + payload.size(), record_alignment);
-    if (end > options_->event_bytes + slack_bytes) return false;
-    u8* const copy = memory_.start.get() + end - payload.size();
-    u32 sum = part.record.empty_checksum();
-    for (std::size_t offset = 0; offset < payload.size(); offset += cache_piece) {
-      const Bytes piece = payload.subspan(offset, std::min(cache_piece, payload.size() - offset));
-      copy_bytes(piece, copy + offset, memory_.is_pinned);
-      if (options_->verify_checksum) sum = part.record.continue_checksum(piece, sum);
-    }
-    if (options_->verify_checksum && sum != part.record.checksum) {
+  if (!copy_records(event)) return false;
+  for (const auto& [record, offset, is_sound] : copies_) {
+    if (!is_sound) {
       found_faults_.push_back({no_fed, DaqFault::bad_event_checksum});
       continue;
     }
-    size_ = end;
-    parts_.emplace_back(copy, payload.size());
+    const Bytes payload = record->payload;
+    parts_.emplace_back(memory_.start.get() + offset, payload.size());
     row.payload_bytes += payload.size();
     const std::size_t first = found_.size();
     const auto fault = walk_payload(payload, found_, EngineOptions::most_fragments - fragments_).fault;
-    for (Fragment& fragment : std::span{found_}.subspan(first)) fragment.position += end - payload.size();
+    for (Fragment& fragment : std::span{found_}.subspan(first)) fragment.position += offset;
     if (fault == DaqFault::event_too_large) return false;
     if (fault) found_faults_.push_back({no_fed, *fault});
   }
@@ -184,9 +222,7 @@ void InputBatch::drop_from(const Row& row, std::size_t size) {
 }
 
 void InputBatch::seal() {
-#ifdef __AVX__
-  _mm_sfence();  // For the stores of copy_bytes().
-#endif
+  finish_copies();
   const auto append_array = [this](Bytes array) {
     const std::size_t offset = size_;
     std::ranges::copy(array, memory_.start.get() + offset);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/thread_pool.hpp"
 #include "engine/host_memory.hpp"
 #include "engine/options.hpp"
 #include "readout/event.hpp"
@@ -51,6 +52,8 @@ class InputBatch {
   /// Returns false, and adds nothing, if the batch is full. An empty batch takes any event, if only as a fault.
   bool add(const Event& event);
   void seal();
+  /// Shares the copying of each large event with these threads, or with none.
+  void use_helpers(ThreadPool* helpers) { helpers_ = helpers; }
 
   [[nodiscard]] Bytes bytes() const { return memory_.bytes().first(size_); }
   [[nodiscard]] const std::shared_ptr<const Interval>& interval() const { return interval_; }
@@ -69,12 +72,21 @@ class InputBatch {
   [[nodiscard]] std::size_t fragments() const { return fragments_; }
 
  private:
+  struct Copy {
+    const Record* record;
+    std::size_t offset;
+    bool is_sound = true;
+  };
+
+  void copy_record(Copy& copy) const;
+  bool copy_records(const Event& event);
   bool copy_and_walk(const Event& event, Row& row);
   bool index_fragments();
   void drop_from(const Row& row, std::size_t size);
 
   HostMemory memory_;
   const EngineOptions* options_;
+  ThreadPool* helpers_ = nullptr;
   std::shared_ptr<const Interval> interval_;
   Section section_;
   std::vector<SectionConstants> section_constants_;
@@ -86,6 +98,7 @@ class InputBatch {
   std::vector<List> lists_;
   ByteVector routes_seen_;
   // Of the event being added.
+  std::vector<Copy> copies_;
   std::vector<Fragment> found_;
   std::vector<EventFault> found_faults_;
 };

@@ -50,6 +50,5 @@ HostMemory ResultPool::acquire(std::size_t size) const {
 
 bool ResultPool::has_room() const { return state_->has_room(); }
 std::size_t ResultPool::used() const { return state_->used; }
-std::size_t ResultPool::size() const { return state_->memory.size; }
 
 }  // namespace trigfarm

@@ -19,7 +19,6 @@ class ResultPool {
   /// Whether to start another batch. It leaves a quarter of the pool for those under way.
   [[nodiscard]] bool has_room() const;
   [[nodiscard]] std::size_t used() const;
-  [[nodiscard]] std::size_t size() const;
 
  private:
   struct State;

@@ -31,7 +31,8 @@ class GpuBackend : public Backend {
       check(cuda::load_kernels(), fmt::format("loading the kernels on GPU {}", number));
       cudaDeviceProp properties{};
       check(cudaGetDeviceProperties(&properties, number), "reading the GPU's name");
-      const Device& device = devices_.emplace_back(Device{number, fmt::format("GPU {} ({})", number, properties.name)});
+      const Device& device = devices_.emplace_back(Device{number, fmt::format("GPU {} ({})", number, properties.name),
+                                                          static_cast<u32>(properties.multiProcessorCount)});
       check(cudaEventRecord(device.epoch.get(), device.uploads.get()), "recording an event");
       check(cudaEventSynchronize(device.epoch.get()), "recording an event");
     }
@@ -64,8 +65,8 @@ class GpuBackend : public Backend {
   }
 
   [[nodiscard]] std::unique_ptr<Processor> make_processor(const EngineOptions& options,
-                                                          std::size_t lane) const override {
-    return cuda::make_processor(options, devices_[lane % devices_.size()]);
+                                                          std::size_t stream) const override {
+    return cuda::make_processor(options, devices_[stream % devices_.size()]);
   }
 
  private:

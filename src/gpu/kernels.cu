@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include <cub/device/device_scan.cuh>
 
@@ -25,6 +26,7 @@ struct Items {
   Counts<Detector>* counts;
   u32 first;
   u32 end;
+  u32 spacing;  ///< Threads for each item.
   ColumnPointers<typename Detector::Schema> columns;
   Counts<Detector> group_masks;  ///< All ones for a group that is published.
 
@@ -36,18 +38,33 @@ struct Items {
   }
 };
 
-template <typename Detector>
-__global__ void locate(const __grid_constant__ Work<Detector> work) {
-  const u32 fragment = thread_index() / Detector::team_size;
-  if (fragment < work.fragments.entries.size()) {
-    Detector::locate(work, fragment, {thread_index() % Detector::team_size, Detector::team_size});
+/// Clears the faults of the block's fragment. Its first warp then checks the CRC, which also fills the cache.
+__device__ void check_fragment(const Fragments& fragments, bool needs_crc) {
+  if (threadIdx.x == 0) fragments.faults[blockIdx.x] = 0;
+  if (!needs_crc || threadIdx.x >= warp_size) return;
+  FedCrc sum = FedCrc::share<warp_size>(fragments.bytes(blockIdx.x), threadIdx.x);
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    sum.remainder ^= __shfl_xor_sync(~0U, sum.remainder, distance);
+    sum.all_words ^= __shfl_xor_sync(~0U, sum.all_words, distance);
   }
+  if (threadIdx.x == 0) fragments.check_crc(blockIdx.x, sum);
+}
+
+__global__ void check_unread(const __grid_constant__ Fragments fragments, bool needs_crc) {
+  check_fragment(fragments, needs_crc);
+}
+
+template <typename Detector>
+__global__ void locate(const __grid_constant__ Work<Detector> work, bool needs_crc) {
+  check_fragment(work.fragments, needs_crc);
+  __syncthreads();
+  if (threadIdx.x < Detector::team_size) Detector::locate(work, blockIdx.x, {threadIdx.x, Detector::team_size});
 }
 
 template <typename Detector>
 __global__ void __launch_bounds__(block_size) count(const __grid_constant__ Items<Detector> items) {
-  const u32 item = thread_index();
-  if (item > items.end) return;
+  const u32 item = thread_index() / items.spacing;
+  if (item > items.end || thread_index() % items.spacing != 0) return;
   RowWriter<typename Detector::Schema, Pass::count> rows{items.columns, {}, {}};
   if (item < items.end) items.process(item, rows);
   items.counts[item] = rows.position();
@@ -55,8 +72,8 @@ __global__ void __launch_bounds__(block_size) count(const __grid_constant__ Item
 
 template <typename Detector>
 __global__ void __launch_bounds__(block_size) fill(const __grid_constant__ Items<Detector> items) {
-  const u32 item = items.first + thread_index();
-  if (item >= items.end) return;
+  const u32 item = items.first + (thread_index() / items.spacing);
+  if (item >= items.end || thread_index() % items.spacing != 0) return;
   const Counts<Detector> begin = items.counts[item] - items.counts[items.first];
   Counts<Detector> end = items.counts[item + 1] - items.counts[items.first];
   if (begin == end) return;  // This covers every item that failed its checks.
@@ -76,16 +93,10 @@ __global__ void report(Launch launch) {
   }
 }
 
-/// A warp for each fragment.
-__global__ void check_crc(Fragments fragments) {
-  const u32 fragment = thread_index() / warp_size;
-  if (fragment >= fragments.entries.size()) return;
-  FedCrc sum = FedCrc::share<warp_size>(fragments.bytes(fragment), thread_index() % warp_size);
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    sum.remainder ^= __shfl_xor_sync(~0U, sum.remainder, distance);
-    sum.all_words ^= __shfl_xor_sync(~0U, sum.all_words, distance);
-  }
-  if (thread_index() % warp_size == 0) fragments.check_crc(fragment, sum);
+/// A batch lasts as long as its slowest warp, and a warp takes every path that one of its items takes. So while the
+/// GPU has room, each item gets 2^n threads, of which one works.
+u32 spacing_for(u32 items, u32 roomy_threads) {
+  return std::bit_floor(std::clamp(roomy_threads / items, 1U, warp_size));
 }
 
 template <typename Detector>
@@ -100,9 +111,9 @@ Items<Detector> items_of(const Launch& launch) {
   });
   return {.work = {launch.fragments, static_cast<typename Detector::Located*>(launch.located), constants,
                    launch.section_constants},
-
           .counts = reinterpret_cast<Counts<Detector>*>(launch.counts),
-          .end = launch.items};
+          .end = launch.items,
+          .spacing = spacing_for(launch.items + 1, launch.roomy_threads)};
 }
 
 template <typename Detector>
@@ -130,8 +141,8 @@ cudaError_t count_with(const Launch& launch, std::span<u8> scan_memory) {
   }
   const std::size_t fragments = launch.fragments.entries.size();
   std::size_t scan_size = scan_memory.size();
-  locate<<<blocks_for(fragments * Detector::team_size), block_size, 0, launch.stream>>>(items.work);
-  count<<<blocks_for(items.end + 1), block_size, 0, launch.stream>>>(items);
+  locate<<<fragments, std::max(Detector::team_size, warp_size), 0, launch.stream>>>(items.work, launch.needs_crc);
+  count<<<blocks_for((items.end + 1) * items.spacing), block_size, 0, launch.stream>>>(items);
   return scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
 }
 
@@ -145,7 +156,7 @@ cudaError_t fill_with(const Launch& launch, u32 first_item, u32 end_item, std::s
   std::apply(
       [&](auto... cells) { ((items.group_masks.rows[cells.group] |= columns[column++] != nullptr ? ~0U : 0U), ...); },
       typename Detector::Schema::Columns{});
-  fill<<<blocks_for(end_item - first_item), block_size, 0, launch.stream>>>(items);
+  fill<<<blocks_for((end_item - first_item) * items.spacing), block_size, 0, launch.stream>>>(items);
   return cudaGetLastError();
 }
 
@@ -172,8 +183,8 @@ cudaError_t scan_bytes(std::size_t most_items, std::size_t& bytes) {
 
 cudaError_t launch_count(const Launch& launch, std::span<u8> scan_memory) {
   const std::size_t fragments = launch.fragments.entries.size();
-  if (launch.needs_crc)
-    check_crc<<<blocks_for(fragments * warp_size), block_size, 0, launch.stream>>>(launch.fragments);
+  if (launch.calibration == nullptr)
+    check_unread<<<fragments, warp_size, 0, launch.stream>>>(launch.fragments, launch.needs_crc);
   const cudaError_t status = until_error([&](auto detector, std::size_t index) {
     return index == launch.detector ? count_with<decltype(detector)>(launch, scan_memory) : cudaSuccess;
   });

@@ -11,8 +11,9 @@ namespace trigfarm::cuda {
 struct Launch {
   std::size_t detector = 0;  ///< One beyond the last for the fragments that none reads.
   int device = 0;
+  u32 roomy_threads = 0;  ///< So many can run on the device without slowing each other much.
   cudaStream_t stream = nullptr;
-  const Calibration* calibration = nullptr;
+  const Calibration* calibration = nullptr;  ///< Null for the fragments that no detector reads.
   Fragments fragments{};
   bool needs_crc = false;
   void* located = nullptr;

@@ -39,6 +39,7 @@ class GpuProcessor : public Processor {
   GpuProcessor(const EngineOptions& options, const Device& device)
       : options_{&options},
         device_{device.number},
+        roomy_threads_{1024 * device.multiprocessors},
         waiting_{device.waiting},
         epoch_{device.epoch},
         input_{allocate_device(InputBatch::capacity(options))},
@@ -64,7 +65,6 @@ class GpuProcessor : public Processor {
     u32* const host_faults = report.take<u32>(batch.fragments());
     tally_.fault_masks = {host_faults, batch.fragments()};
 
-    check(cudaMemsetAsync(faults, 0, batch.fragments() * sizeof(u32), stream_.get()), "clearing the faults");
     record(copy_in_started_);
     check(cudaMemcpyAsync(input_.get(), batch.bytes().data(), batch.bytes().size(), cudaMemcpyHostToDevice,
                           stream_.get()),
@@ -78,7 +78,7 @@ class GpuProcessor : public Processor {
                               list.entries.size()};
       Launch launch{.detector = index,
                     .device = device_,
-
+                    .roomy_threads = roomy_threads_,
                     .fragments = {input_.get(), entries, faults + list.first_fragment, options_->crc_policy},
                     .needs_crc = list.needs_crc,
                     .host_fault_masks = host_faults + list.first_fragment};
@@ -217,6 +217,7 @@ class GpuProcessor : public Processor {
 
   const EngineOptions* options_;
   int device_;
+  u32 roomy_threads_;
   std::shared_ptr<std::atomic<int>> waiting_;
   Stream stream_ = make_stream();
   Event epoch_;

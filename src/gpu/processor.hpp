@@ -8,6 +8,7 @@ namespace trigfarm::cuda {
 struct Device {
   int number;
   std::string name;
+  u32 multiprocessors;
   Stream uploads = make_stream();
   Event epoch = make_event();                                                        ///< Times count from it.
   std::shared_ptr<std::atomic<int>> waiting = std::make_shared<std::atomic<int>>();  ///< Threads that wait for it.

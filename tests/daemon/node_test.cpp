@@ -114,9 +114,9 @@ class FlakyDevice : public Backend {
   [[nodiscard]] HostMemory allocate(std::size_t size) const override { return cpu_->allocate(size); }
   void upload(const ConditionsSet& /*conditions*/) const override {}
   [[nodiscard]] std::unique_ptr<Processor> make_processor(const EngineOptions& options,
-                                                          std::size_t lane) const override {
-    if (flaw_ == Flaw::has_no_memory && lane == 1) throw DeviceError{"out of memory"};
-    return std::make_unique<FlakyProcessor>(*this, cpu_->make_processor(options, lane));
+                                                          std::size_t stream) const override {
+    if (flaw_ == Flaw::has_no_memory && stream == 1) throw DeviceError{"out of memory"};
+    return std::make_unique<FlakyProcessor>(*this, cpu_->make_processor(options, stream));
   }
 
  private:

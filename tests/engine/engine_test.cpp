@@ -1,5 +1,7 @@
 #include "engine/engine.hpp"
 
+#include <future>
+
 #include "readout/fragments.hpp"
 #include "results/compare.hpp"
 #include "support/testing.hpp"
@@ -128,6 +130,91 @@ TEST_P(Batching, AgreesOnMutatedEventsWithOneCpuThreadInSmallBatches) {
     ASSERT_EQ(reference, references.end());
   }
   EXPECT_GE(faults_seen.size(), 18U);
+}
+
+// The CPU runs other code when only the default columns are wanted.
+TEST_P(Batching, GivesTheSameDefaultColumnsWithAndWithoutTheOthers) {
+  std::vector<Event> events = world.events(3, {.occupancy = 3});
+  const std::vector<ByteVector> originals = fragments_of(world.events(1, {.feds = 2}).front());
+  emulator::Random random{4};
+  while (events.size() < 200) {
+    std::vector<ByteVector> fragments = originals;
+    for (ByteVector& fragment : fragments) fragment = mutated(fragment, random);
+    events.push_back(event_with(concatenated(fragments), events.size() + 1));
+  }
+  const std::vector<BatchReader> lean = world.run_with(world.config({"engine.batch_events=1"}), events);
+  const std::vector<BatchReader> full = world.run(events, {"engine.batch_events=1"});
+  ASSERT_EQ(lean.size(), full.size());
+  for (std::size_t index = 0; index < lean.size(); ++index) {
+    for (const ColumnInfo& column : lean[index].header().columns) {
+      const auto bytes_in = [&](const BatchReader& batch) {
+        const ColumnInfo& own = *batch.find(column.name);
+        return text_of(batch.batch().body.subspan(own.offset, own.count * own.width()));
+      };
+      ASSERT_TRUE(column.name == "events.latency_ns" || bytes_in(lean[index]) == bytes_in(full[index]))
+          << column.name << " of event " << index + 1;
+    }
+  }
+}
+
+TEST_P(Batching, PacksAnEventAlikeWithAndWithoutHelpers) {
+  const Config config = world.config();
+  Event event = world.events(1).front();
+  for (u32 fed = 2000; fed < 2005; ++fed) {
+    ByteVector fragment;
+    emulator::append_legacy_fragment(fragment, fed, {}, ByteVector(300'000, static_cast<u8>(fed)));
+    event.parts.push_back(event_with(fragment).parts.front());
+  }
+  ++event.parts[3].record.checksum;
+  const auto conditions = world.conditions();
+  ThreadPool pool{4};
+  for (ThreadPool* helpers : {&pool, static_cast<ThreadPool*>(nullptr)}) {
+    InputBatch batch{make_backend(GetParam())->allocate(InputBatch::capacity(config.engine)), config.engine};
+    batch.use_helpers(helpers);
+    batch.reset(conditions->at(event.section()), event.section());
+    ASSERT_TRUE(batch.add(event));
+    batch.seal();
+    ASSERT_EQ(batch.parts().size(), 5U);
+    for (std::size_t part = 0; part < 5; ++part)
+      EXPECT_TRUE(std::ranges::equal(batch.parts()[part], event.parts[part < 3 ? part : part + 1].record.payload))
+          << part;
+    EXPECT_EQ(std::ranges::count(batch.faults(), static_cast<u16>(DaqFault::bad_event_checksum), &BatchFault::code), 1);
+  }
+}
+
+TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
+  const World world;
+  const Config config = world.config();
+  const auto backend = make_cpu_backend(1);
+  const ResultPool pool{allocate_pageable(mebibyte)};
+  std::promise<void> release;
+  std::promise<void> other_lane_done;
+  std::promise<std::size_t> woken;
+  std::vector<int> order;
+  Engine engine{{.options = &config.engine,
+                 .backend = backend.get(),
+                 .pool = &pool,
+                 .streams = 3,
+                 .lanes = 3,
+                 .conditions = [conditions = world.conditions()] { return conditions; },
+                 .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
+  const auto held_job = [&, released = release.get_future().share()](int number) {
+    return Job{.deliver = [&order, released, number](auto...) {
+      released.wait();
+      order.push_back(number);
+    }};
+  };
+  engine.submit(held_job(1));
+  engine.submit(held_job(2));
+  engine.submit({.lane = 1, .deliver = [&](auto...) { other_lane_done.set_value(); }});
+  EXPECT_EQ(other_lane_done.get_future().wait_for(std::chrono::seconds{30}), std::future_status::ready);
+  engine.submit(held_job(3));
+  EXPECT_FALSE(engine.admits(0)) << "it has all three streams";
+  EXPECT_TRUE(engine.admits(2)) << "a lane's first job may queue";
+  release.set_value();
+  engine.wait_until_idle();
+  EXPECT_EQ(order, (std::vector{1, 2, 3}));
+  EXPECT_EQ(woken.get_future().get(), 0U);
 }
 
 TEST(ResultPool, FillsUpAndSaysWhenItHasRoomAgain) {

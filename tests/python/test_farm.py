@@ -1,6 +1,7 @@
 """Nodes on a real etcd. With --long, the chaos and memory tests run at full length."""
 
 import hashlib
+import json
 import random
 import signal
 import subprocess
@@ -21,6 +22,16 @@ def start_etcd(rig):
     eventually(lambda: fetch(port, "/health"))
     rig.change(farm={"etcd": [url]})
     return etcd
+
+
+def test_the_benchmark_runs_a_farm_of_its_own(rig):
+    rig.configure()
+    start_etcd(rig)
+    (url,) = rig.tables.pop("farm")["etcd"]
+    rig.change()
+    result = rig.run("bench", "daemon", "--nodes", 2, "--etcd", url, "--seconds", 0.5, "--no-limit", "--json")
+    assert json.loads(result.stdout)["verified_events"] > 0
+    assert result.stderr.count("has 2 node(s), and this one has 2 of its 4 slices") == 2
 
 
 def join(rig, name, *settings, results=None):

@@ -108,6 +108,10 @@ std::vector<BatchReader> World::run(const std::vector<Event>& events, const std:
   for (const DetectorSetup& setup : own.conditions.detectors) {
     for (const Table& table : detectors()[setup.detector].tables) own.engine.publication.add(table.name, true);
   }
+  return run_with(own, events);
+}
+
+std::vector<BatchReader> World::run_with(const Config& own, const std::vector<Event>& events) const {
   auto constants = std::make_shared<const ConditionsSet>(own.conditions);
   backend_->upload(*constants);
   const ResultPool pool{backend_->allocate(4 * mebibyte)};

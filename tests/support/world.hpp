@@ -42,6 +42,7 @@ class World {
   /// Publishes every table and column of the detectors that are on.
   [[nodiscard]] std::vector<BatchReader> run(const std::vector<Event>& events,
                                              const std::vector<std::string>& overrides = {}) const;
+  [[nodiscard]] std::vector<BatchReader> run_with(const Config& own, const std::vector<Event>& events) const;
   [[nodiscard]] std::string table(std::string_view name, const std::vector<Event>& events) const {
     return rows_of(name, run(events));
   }
