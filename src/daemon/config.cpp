@@ -143,7 +143,7 @@ class ConfigReader {
     resources.streams = settings.integer(
         "streams", std::clamp<i64>(std::min<i64>(cores, 8) / static_cast<i64>(resources.lanes), 2, 8), 1, 32);
     resources.threads = static_cast<unsigned>(settings.integer("threads", cores, 1, 4096));
-    resources.io_threads = static_cast<int>(settings.integer("io_threads", std::clamp<i64>(cores / 2, 1, 8), 1, 64));
+    resources.io_threads = static_cast<int>(settings.integer("io_threads", std::min<i64>(cores, 16), 1, 64));
     resources.cross_check_period = Seconds{settings.number("cross_check_s", 1, 0, 86'400)};
     resources.save_path = folder_ / settings.text("save_path", "saved");
   }
@@ -240,8 +240,7 @@ void Config::require_servable() const {
       !is_loopback_host(parse_host_and_port(monitoring.listen).host)) {
     fail(
         "{}: [monitoring] listen = {} is beyond loopback, and HTTP has no keys. Set [monitoring] allow_remote = true "
-        "if "
-        "everyone who can reach it may see the status",
+        "if everyone who can reach it may see the status",
         path.string(), quote(monitoring.listen));
   }
 }

@@ -16,6 +16,10 @@ constexpr int messages_per_turn = 16;
 constexpr Clock::duration longest_turn = 150ms;
 /// A shorter wait is the ordinary skew between sources.
 constexpr auto noticeable_wait = 500ms;
+/// An ack with no news waits this long for one with news to stand in for it. Each costs about as much as 50 KB of data.
+constexpr auto ack_patience = 10ms;
+/// And this long, if the source has nothing that waits for one.
+constexpr auto idle_ack_patience = 400ms;
 
 }  // namespace
 
@@ -76,8 +80,11 @@ void Intake::read(int wakeup, std::chrono::milliseconds timeout, bool reading) {
     if (!awaited && is_far_ahead(source)) continue;
     items.push_back(links_[source].poll_item());
     polled.emplace_back(source, awaited);
+    if (links_[source].may_have_input()) timeout = 0ms;
   }
   items.push_back({nullptr, wakeup, ZMQ_POLLIN, 0});
+  if (answer_by_)
+    timeout = std::clamp(std::chrono::ceil<std::chrono::milliseconds>(*answer_by_ - Clock::now()), 0ms, timeout);
   wait_for_input(items, timeout);
 
   const auto now = Clock::now();
@@ -87,8 +94,8 @@ void Intake::read(int wakeup, std::chrono::milliseconds timeout, bool reading) {
     Watch& watch = watches_[source];
     watch.unheard = awaited ? watch.unheard + elapsed : Clock::duration{};
     if (awaited) watch.awaited += elapsed;
-    for (int taken = 0; taken < messages_per_turn && items[index].revents != 0 && (taken == 0 || !is_far_ahead(source));
-         ++taken) {
+    const bool has_input = items[index].revents != 0 || links_[source].may_have_input();
+    for (int taken = 0; taken < messages_per_turn && has_input && (taken == 0 || !is_far_ahead(source)); ++taken) {
       auto message = links_[source].receive();
       if (!message) break;
       take(source, std::move(message));
@@ -128,6 +135,9 @@ void Intake::take(std::size_t source, std::shared_ptr<zmq::message_t> message) {
         bytes.size());
   }
   const bool is_data = bytes.size() > sizeof *header;
+  const bool is_idle = !is_data && header->oldest == header->sequence && builder->second.knows(source);
+  answer_by_ = std::min(answer_by_.value_or(Clock::time_point::max()),
+                        last_read_ + (is_idle ? idle_ack_patience : ack_patience));
   // A source that is first heard after it was given up may be replaying what the others have long passed.
   if (was_absent && !builder->second.knows(source)) builder->second.forget_horizons();
   const auto outcome = builder->second.receive(
@@ -149,9 +159,11 @@ void Intake::build() {
 }
 
 void Intake::send_acks() {
+  const bool only_news = answer_by_ && Clock::now() < *answer_by_;
+  if (!only_news) answer_by_.reset();
   for (auto& [slice, builder] : builders_) {
     for (std::size_t source = 0; source < links_.size(); ++source) {
-      const auto ack = builder.take_ack(source);
+      const auto ack = builder.take_ack(source, only_news);
       if (!ack) continue;
       if (ack->flags != 0) metrics_->resend_requests.Increment();
       links_[source].send(*ack);

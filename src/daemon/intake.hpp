@@ -56,6 +56,7 @@ class Intake {
   std::vector<bool> absent_;
   std::map<u16, SliceBuilder> builders_;
   Clock::time_point last_read_ = Clock::now();
+  std::optional<Clock::time_point> answer_by_;  ///< Set while a message that was read may still lack its ack.
 };
 
 }  // namespace trigfarm

@@ -27,7 +27,7 @@ struct Emulator::Unit {
 
 Emulator::Emulator(Options options, const Playlist& playlist)
     : options_{std::move(options)},
-      network_{options_.security, static_cast<int>(std::clamp(available_cores() / 4, 1U, 8U))},
+      network_{options_.security, static_cast<int>(std::clamp(available_cores() / 2, 1U, 8U))},
       running_{options_.addresses.size()} {
   for (std::size_t index = 0; index < running_; ++index)
     units_.push_back(std::make_unique<Unit>(network_, options_, index, playlist()));
@@ -112,6 +112,7 @@ void Emulator::play(Unit& unit, const std::stop_token& stop) {
       continue;
     }
     const Record record = unit.dealer.share_of(cue);
+    unit.source.turn_to(cue.key);
     wait_for_turn(unit, stop);
     if (stop.stop_requested() || !claim_next(unit)) break;
     if (run != cue.key.run) end_run();

@@ -63,15 +63,19 @@ void Source::retire(MessagePointer message) {
   spare_[message->payloads.front().first].push_back(std::move(message));
 }
 
-void Source::add(const Record& record, bool is_constant) {
-  const u16 slice = wire::slice_of(record.key.event, static_cast<u16>(slices_.size()));
+void Source::turn_to(EventKey key) {
+  const u16 slice = wire::slice_of(key.event, static_cast<u16>(slices_.size()));
   if (slice != pending_slice_ && pending_) serve(0ms);
+  pending_slice_ = slice;
+}
+
+void Source::add(const Record& record, bool is_constant) {
+  turn_to(record.key);
   const u8* const origin = is_constant ? record.payload.data() : nullptr;
   if (!pending_) {
     pending_ = start_message(origin);
     pending_->size = sizeof(wire::DataHeader);
     pending_->records = 0;
-    pending_slice_ = slice;
     pending_since_ns_ = unix_time_ns();
   }
   Message& message = *pending_;

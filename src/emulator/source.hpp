@@ -26,6 +26,9 @@ class Source {
   /// With `is_constant`, the bytes at the payload's address never change, so a used message that holds them is refilled
   /// without a copy. A real source has its data put there by DMA, and the copy would load the machine under test.
   void add(const Record& record, bool is_constant = false);
+  /// Sends the message under way if `key` belongs in another. Call it before has_room(), which then counts that
+  /// message.
+  void turn_to(EventKey key);
   void flush();
   void end_run(u32 run);
   /// Flushes, and for up to `timeout` waits for acks and answers them. Sends the heartbeats that are due.

@@ -7,12 +7,21 @@
 
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "net/address.hpp"
 
 namespace trigfarm {
 namespace {
 
 constexpr int most_sockets = 65'000;
 constexpr std::size_t most_frames = 8;
+
+/// Over loopback there is no wire to keep full, and data in the kernel's queues only falls out of the caches.
+/// The receiving queue must stay free to grow. A fixed one drops segments when it is full, and after a stall TCP then
+/// waits so long to send them again that a source is taken for absent.
+void shorten_local_queue(zmq::socket_t& socket, const std::string& address) {
+  if (!address.starts_with("tcp://") || !is_loopback_host(parse_host_and_port(address).host)) return;
+  socket.set(zmq::sockopt::sndbuf, 128 * 1024);
+}
 
 }  // namespace
 
@@ -86,6 +95,7 @@ void Network::bind(zmq::socket_t& socket, const std::string& address) {
     socket.set(zmq::sockopt::zap_domain, "trigfarm");
   }
   socket.set(zmq::sockopt::ipv6, address.starts_with("tcp://["));
+  shorten_local_queue(socket, address);
   constexpr std::string_view by_name = "tcp://localhost:";  // Binding resolves no names.
   try {
     socket.bind(address.starts_with(by_name) ? "tcp://127.0.0.1:" + address.substr(by_name.size()) : address);
@@ -102,6 +112,7 @@ void Network::connect(zmq::socket_t& socket, const std::string& address, const s
     socket.set(zmq::sockopt::curve_secretkey, security_.secret_key);
   }
   socket.set(zmq::sockopt::ipv6, address.starts_with("tcp://["));
+  shorten_local_queue(socket, address);
   try {
     socket.connect(address);
   } catch (const zmq::error_t& error) {

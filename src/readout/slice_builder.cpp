@@ -104,11 +104,10 @@ void SliceBuilder::add(WaitingRecord record) {
   const EventKey key = record.part.record.key;
   if (stream.horizon >= key) {
     Records& records = waiting_[key];
-    const auto place = std::ranges::lower_bound(records, record.source, {}, &WaitingRecord::source);
-    if (place == records.end() || place->source != record.source) {
+    if (!has_sent(record.source, key, records)) {
       stream.waiting_cost += record.cost;
       stream.highest_waiting = std::max(stream.highest_waiting, key);
-      records.insert(place, std::move(record));
+      records.push_back(std::move(record));
       return;
     }
   }
@@ -118,16 +117,18 @@ void SliceBuilder::add(WaitingRecord record) {
 void SliceBuilder::emit(std::span<WaitingRecord> records) {
   BuiltEvent& built = ready_.emplace_back();
   Event& event = built.event;
-  event.key = records.front().part.record.key;
-  event.lumi = records.front().part.record.lumi;
+  const Record& first = std::ranges::min_element(records, {}, &WaitingRecord::source)->part.record;
+  event.key = first.key;
+  event.lumi = first.lumi;
   event.parts.reserve(records.size());
   built.debts.reserve(records.size());
   const bool too_large = std::ranges::any_of(records, &WaitingRecord::too_large);
   if (too_large) event.faults.push_back({no_fed, DaqFault::event_too_large});
 
-  auto record = records.begin();
+  for (WaitingRecord& record : records) by_source_[record.source] = &record;
   for (std::size_t source = 0; source < streams_.size(); ++source) {
-    if (record == records.end() || record->source != source) {
+    WaitingRecord* const record = std::exchange(by_source_[source], nullptr);
+    if (record == nullptr) {
       if (!masked_[source]) event.faults.push_back({static_cast<i64>(source), DaqFault::missing_source});
       continue;
     }
@@ -136,15 +137,18 @@ void SliceBuilder::emit(std::span<WaitingRecord> records) {
     event.source_time_ns = std::max(event.source_time_ns, record->source_time_ns);
     built.debts.push_back(std::move(record->debt));
     built.cost += record->cost;
-    ++record;
   }
   event.build_time = event.arrived - std::ranges::min_element(records, {}, &WaitingRecord::arrived)->arrived;
   ready_cost_ += built.cost;
 }
 
+bool SliceBuilder::has_sent(std::size_t source, EventKey key, const Records& records) const {
+  return streams_[source].highest_waiting >= key &&
+         std::ranges::find(records, source, &WaitingRecord::source) != records.end();
+}
+
 bool SliceBuilder::has_passed(std::size_t source, EventKey key, const Records& records) const {
-  return masked_[source] || streams_[source].horizon >= key ||
-         std::ranges::binary_search(records, source, {}, &WaitingRecord::source);
+  return masked_[source] || streams_[source].horizon >= key || has_sent(source, key, records);
 }
 
 bool SliceBuilder::waits_for(std::size_t source) const {
@@ -193,12 +197,13 @@ BuiltEvent SliceBuilder::take_ready() {
   return built;
 }
 
-std::optional<wire::Ack> SliceBuilder::take_ack(std::size_t source) {
+std::optional<wire::Ack> SliceBuilder::take_ack(std::size_t source, bool only_news) {
   Stream& stream = streams_[source];
   if (!stream.instance) return std::nullopt;
   while (!stream.debts.empty() && stream.debts.front()->records == 0) stream.debts.pop_front();
   const u64 done = stream.debts.empty() ? stream.next : stream.debts.front()->sequence;
-  if (!stream.ack_due && done == stream.done_sent) return std::nullopt;
+  const bool has_news = done != stream.done_sent || stream.ask_again;
+  if (!has_news && (only_news || !stream.ack_due)) return std::nullopt;
   stream.ack_due = false;
   stream.done_sent = done;
   return wire::Ack{.slice = slice_,

@@ -49,7 +49,8 @@ class SliceBuilder {
     std::size_t records = 0;
   };
 
-  SliceBuilder(u16 slice, std::size_t sources) : slice_{slice}, streams_(sources), masked_(sources) {}
+  SliceBuilder(u16 slice, std::size_t sources)
+      : slice_{slice}, streams_(sources), masked_(sources), by_source_(sources) {}
 
   Outcome receive(std::size_t source, const Message& message);
   /// Builds every event that all sources have passed, not counting the absent ones.
@@ -59,8 +60,9 @@ class SliceBuilder {
   /// Forgets what each source had passed.
   void forget_horizons();
 
-  /// The ack that is due to a source, if any.
-  std::optional<wire::Ack> take_ack(std::size_t source);
+  /// The ack that is due to a source, if any. With `only_news`, one that would neither move `done` nor ask for anything
+  /// stays due.
+  std::optional<wire::Ack> take_ack(std::size_t source, bool only_news = false);
 
   /// Whether the lowest waiting key needs word from this source.
   [[nodiscard]] bool waits_for(std::size_t source) const;
@@ -81,7 +83,7 @@ class SliceBuilder {
     std::size_t cost = 0;
     bool too_large = false;
   };
-  /// One event's records, in source order.
+  /// One event's records, as they came.
   using Records = std::vector<WaitingRecord>;
 
   struct Stream {
@@ -102,11 +104,14 @@ class SliceBuilder {
   void add(WaitingRecord record);
   void emit(std::span<WaitingRecord> records);
   void announce_ended_runs();
+  /// `records` are those of `key`.
+  [[nodiscard]] bool has_sent(std::size_t source, EventKey key, const Records& records) const;
   [[nodiscard]] bool has_passed(std::size_t source, EventKey key, const Records& records) const;
 
   u16 slice_;
   std::vector<Stream> streams_;
   std::vector<bool> masked_;
+  std::vector<WaitingRecord*> by_source_;  ///< All null, except within emit().
   std::map<EventKey, Records> waiting_;
   std::deque<BuiltEvent> ready_;
   std::size_t ready_cost_ = 0;

@@ -61,6 +61,29 @@ TEST_F(Building, AcknowledgesAMessageOnlyOnceAllItsEventsAreSettled) {
   EXPECT_EQ(ack(0).done, 2U);
 }
 
+TEST_F(Building, HoldsBackOnlyAnAckWithNoNews) {
+  send(0, {}, {1});
+  EXPECT_FALSE(builder.take_ack(0, true));
+  EXPECT_EQ(ack(0).next, 1U) << "it stayed due";
+  send(0, {.sequence = 5}, {9});
+  EXPECT_TRUE(builder.take_ack(0, true)) << "it asks for the gap";
+  send(1, {}, {1});
+  built();
+  settle(taken[0].debts);
+  EXPECT_TRUE(builder.take_ack(1, true)) << "done has moved";
+}
+
+TEST_F(Building, KeepsPartsInSourceOrderHoweverTheyCame) {
+  for (const u32 source : {1, 0}) {
+    ByteVector records;
+    append_record(records, make_record({1, 1}, 10 + source, {}));
+    builder.receive(source, {{}, records});
+  }
+  ASSERT_EQ(built(), "1");
+  EXPECT_EQ(taken[0].event.lumi, 10U);
+  EXPECT_EQ(taken[0].event.parts.at(1).record.lumi, 11U);
+}
+
 TEST_F(Building, AsksAgainAfterAGapAndIgnoresRepeats) {
   send(0, {}, {1});
   EXPECT_EQ(send(0, {.sequence = 2, .round = 4}, {3}).kind, Kind::ahead);
