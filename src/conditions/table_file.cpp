@@ -40,10 +40,15 @@ std::optional<std::string_view> take_row(std::string_view& text, std::size_t& li
 
 /// A space as the separator stands for any run of white space.
 void split(std::string_view row, char separator, std::vector<std::string>& cells) {
+  cells.clear();
+  if (separator != ' ' && row.find('"') == std::string_view::npos) {  // The tokenizer would double the start-up time.
+    for (std::size_t start = 0; start <= row.size(); start += cells.back().size() + 1)
+      cells.emplace_back(row.substr(start, row.find(separator, start) - start));
+    return;
+  }
   using Separator = boost::escaped_list_separator<char>;
   const boost::tokenizer<Separator, const char*> tokens{
       row.data(), row.data() + row.size(), Separator{"", separator == ' ' ? " \t" : std::string{separator}, "\""}};
-  cells.clear();
   for (const std::string& cell : tokens) {
     if (separator != ' ' || !cell.empty()) cells.push_back(cell);
   }
