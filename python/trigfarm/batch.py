@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .table import Array, Table, starts_of
+from .table import Array, Table, gather_runs, order_by_id
 
 FORMAT_VERSION = 1
 
@@ -81,26 +81,43 @@ def _faults(batch: Batch) -> Table:
     return _table(batch, {"fed": fields["fed"][order], "fault": names[order]}, counts)
 
 
+def _running_sum(values: Array) -> Array:
+    """Starts with 0. It may wrap, for only differences are taken of it."""
+    sums = np.zeros(len(values) + 1, np.uint32)
+    np.cumsum(values, dtype=np.uint32, out=sums[1:])
+    return sums
+
+
 def _strip_clusters(batch: Batch) -> Table:
     words = _fields(batch, "strip_clusters")["word"]
-    amplitudes = batch.columns["strip_amplitudes.adc"]
+    ids = batch.columns["strip_modules.det_id"]
+
+    # Modules are far fewer than clusters, so they are sorted, and take their words and amplitudes along.
+    order = order_by_id(ids, batch.columns["events.strip_modules"])
+    word_edges = np.append(np.flatnonzero(words >= 0x8000), len(words))
+    adc_edges = _running_sum((words >> 10 & 31) + 1)[word_edges].astype(np.int64)
+    amplitudes = batch.columns["strip_amplitudes.adc"].take(gather_runs(adc_edges[order], np.diff(adc_edges)[order]))
+    module_words = np.diff(word_edges)[order]
+    words = words.take(gather_runs(word_edges[order], module_words))
+
     firsts = np.flatnonzero(words & 1023 != 1023)  # The other words continue a wide cluster.
-    word_sizes = (words >> 10 & 31) + 1
-    starts = starts_of(word_sizes.astype(np.int64))[firsts]
-    sizes = np.diff(starts, append=len(amplitudes))
-    first_strip = words[firsts] & 1023
-    charge = np.add.reduceat(amplitudes, starts, dtype=np.int64)
-    moment = np.add.reduceat(amplitudes * np.arange(len(amplitudes)), starts) - charge * starts
+    edges = _running_sum((words >> 10 & 31) + 1).take(np.append(firsts, len(words)))
+    sizes = np.diff(edges)
+    sums = _running_sum(amplitudes)
+    at_edges = sums.take(edges)
+    charge = np.diff(at_edges)
+    moment = sizes * at_edges[1:] - np.diff(_running_sum(sums[1:]).take(edges))
     centre = np.divide(moment, charge, out=(sizes - 1) / 2, where=charge > 0)
+    first_strip = words.take(firsts) & 1023
     columns = {
-        "det_id": batch.columns["strip_modules.det_id"][np.cumsum(words[firsts] >> 15, dtype=np.int64) - 1],
+        "det_id": np.repeat(ids[order], np.diff(np.searchsorted(firsts, np.cumsum(module_words)), prepend=0)),
         "first_strip": first_strip,
         "size": sizes.astype(np.int16),
         "charge": charge.astype(np.int32),
         "barycentre": (first_strip + centre + 0.5).astype(np.float32),
     }
     counts = np.diff(np.searchsorted(firsts, np.cumsum(batch.columns["events.strip_clusters"])), prepend=0)
-    return replace(_table(batch, columns, counts), lists={"amplitudes": amplitudes}).sorted_by_id()
+    return replace(_table(batch, columns, counts), lists={"amplitudes": amplitudes})
 
 
 def _strip_digis(batch: Batch) -> Table:

@@ -18,8 +18,15 @@ def starts_of(counts: Array) -> Array:
 
 def gather_runs(starts: Array, counts: Array) -> Array:
     """The indices of some runs of an array, one run after the other."""
-    indices: Array = np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum(dtype=np.int64))
+    indices: Array = np.repeat(starts - starts_of(counts), counts)
+    indices += np.arange(len(indices))
     return indices
+
+
+def order_by_id(det_ids: Array, counts: Array) -> Array:
+    """The order that sorts each event's `counts` rows. Rows with the same id keep theirs."""
+    event_of_row = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    return np.argsort(event_of_row << 32 | det_ids, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -52,10 +59,7 @@ class Table:
         return self._take_rows(rows, {name: values[indices] for name, values in self.events.items()}, counts)
 
     def sorted_by_id(self) -> Table:
-        """Within each event. Rows with the same det_id keep their order."""
-        event_of_row = np.repeat(np.arange(len(self.counts), dtype=np.int64), self.counts)
-        order = np.argsort(event_of_row << 32 | self.columns["det_id"], kind="stable")
-        return self._take_rows(order, self.events, self.counts)
+        return self._take_rows(order_by_id(self.columns["det_id"], self.counts), self.events, self.counts)
 
     def _take_rows(self, rows: Array, events: dict[str, Array], counts: Array) -> Table:
         lists = {}
