@@ -231,13 +231,8 @@ Report run_rig(const cli::Common& common, const cli::BenchOptions& options, doub
     fail("{}: a benchmark must not join a farm; leave out [farm]", common.config.string());
   Report report = Rig{workload, common, options, rate_hz}.measure(options);
   if (rate_hz > 0 || options.skip_limit) return report;
-  const auto relay_rate = [&](ReceiveQueue queue) {
-    return best_relay_rate(report.at("bytes_in_per_event"), report.at("bytes_out_per_event"), workload.config.security,
-                           queue, options.seconds);
-  };
-  const double with_safe_queues = relay_rate(ReceiveQueue::growing);
-  const double limit = std::max(with_safe_queues, relay_rate(ReceiveQueue::fixed));
-  report["relay_with_node_queues_events_per_s"] = with_safe_queues;
+  const double limit = best_relay_rate(report.at("bytes_in_per_event"), report.at("bytes_out_per_event"),
+                                       workload.config.security, options.seconds);
   report["bare_relay_events_per_s"] = limit;
   report["share_of_bare_relay"] = report.at("events_per_s").get<double>() / limit;
   return report;

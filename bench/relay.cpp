@@ -24,12 +24,10 @@ zmq::socket_t make_socket(Network& network, zmq::socket_type type) {
   return socket;
 }
 
-std::pair<zmq::socket_t, zmq::socket_t> make_link(Network& from, int from_thread, Network& to, int to_thread,
-                                                  ReceiveQueue queue) {
+std::pair<zmq::socket_t, zmq::socket_t> make_link(Network& from, int from_thread, Network& to, int to_thread) {
   std::pair link{make_socket(from, zmq::socket_type::push), make_socket(to, zmq::socket_type::pull)};
   from.spread(link.first, from_thread);
   to.spread(link.second, to_thread);
-  if (queue == ReceiveQueue::fixed) link.second.set(zmq::sockopt::rcvbuf, 128 * 1024);
   const std::string address = fmt::format("tcp://127.0.0.1:{}", free_ports(1).front());
   from.bind(link.first, address);
   to.connect(link.second, address);
@@ -37,7 +35,7 @@ std::pair<zmq::socket_t, zmq::socket_t> make_link(Network& from, int from_thread
 }
 
 /// Bytes a second into the relay, over `chains` chains of sender, relay and receiver.
-double relay_throughput(int chains, double out_per_in, const Security& security, ReceiveQueue queue, double seconds) {
+double relay_throughput(int chains, double out_per_in, const Security& security, double seconds) {
   Network senders{security, chains};
   Network relays{security, 2 * chains};
   Network receivers{security, chains};
@@ -50,8 +48,8 @@ double relay_throughput(int chains, double out_per_in, const Security& security,
   std::atomic<u64> relayed{0};
   std::vector<std::jthread> threads;
   for (int chain = 0; chain < chains; ++chain) {
-    auto [sender, relay_in] = make_link(senders, chain, relays, 2 * chain, queue);
-    auto [relay_out, receiver] = make_link(relays, (2 * chain) + 1, receivers, chain, queue);
+    auto [sender, relay_in] = make_link(senders, chain, relays, 2 * chain);
+    auto [relay_out, receiver] = make_link(relays, (2 * chain) + 1, receivers, chain);
     threads.emplace_back([&, socket = std::move(sender)](const std::stop_token& stop) mutable {
       while (!stop.stop_requested()) socket.send(next_message(), zmq::send_flags::none);
     });
@@ -81,12 +79,11 @@ double relay_throughput(int chains, double out_per_in, const Security& security,
 
 }  // namespace
 
-double best_relay_rate(double bytes_in, double bytes_out, const Security& security, ReceiveQueue queue,
-                       double seconds) {
+double best_relay_rate(double bytes_in, double bytes_out, const Security& security, double seconds) {
   double best = 0;
   for (const unsigned cores_for_a_chain : {4, 3, 2}) {
     const auto chains = static_cast<int>(std::max(available_cores() / cores_for_a_chain, 1U));
-    best = std::max(best, relay_throughput(chains, bytes_out / bytes_in, security, queue, seconds / 3));
+    best = std::max(best, relay_throughput(chains, bytes_out / bytes_in, security, seconds / 3));
   }
   return best / bytes_in;
 }
