@@ -92,8 +92,8 @@ void ConditionsStore::refuse_half_written(const ConditionsSet& next) const {
                             (!files.contains(*now->second.begin()) || std::ranges::any_of(now->second, replaces));
       if (!replaced && !fs::exists(path) && fs::exists(path.parent_path())) {
         fail(
-            "{}: is missing. To do without its rows, leave only its header line; to drop an interval, remove its "
-            "folder",
+            "{}: is missing. To do without its rows, leave only its header line; to drop an interval, "
+            "remove its folder",
             path.string());
       }
     }

@@ -52,9 +52,7 @@ class CpuProcessor : public Processor {
       for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
         if (index != task.list) return;
         const auto work = work_of<Detector>(index);
-        auto usual = work.constants.parameters;
-        usual.make_usual();
-        if (work.constants.parameters == usual && !options_->publication.has_extras(index)) {
+        if (work.has_usual_parameters() && !options_->publication.has_extras(index)) {
           process<true>(work, task);
         } else {
           process<false>(work, task);
@@ -153,7 +151,6 @@ class CpuProcessor : public Processor {
     return rows.position();
   }
 
-  /// It is compiled twice: for any settings, and faster for the `Usual` parameters and columns.
   template <bool Usual, typename Detector>
   void process(const Work<Detector>& work, Task& task) {
     using Schema = Detector::Schema;

@@ -6,6 +6,9 @@
 namespace trigfarm {
 namespace {
 
+/// A GPU writes to the host more slowly unless both ends of the copy start on such a boundary.
+constexpr std::size_t copy_alignment = 256;
+
 /// The faults of the host and of the processor, each once, by event and FED.
 std::vector<BatchFault> collect_faults(const InputBatch& batch, const Tally& tally) {
   std::vector<BatchFault> faults{batch.faults().begin(), batch.faults().end()};
@@ -42,8 +45,10 @@ class Layout {
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  /// `memory` has copy_alignment bytes more than size().
   Result fill(const HostMemory& memory, Processor& processor) {
-    body_ = memory.bytes();
+    const auto copy_start = reinterpret_cast<std::uintptr_t>(memory.start.get()) + host_bytes_;
+    body_ = memory.bytes().subspan(round_up(copy_start, copy_alignment) - copy_start, size_);
     placement_.memory = body_.subspan(host_bytes_);
     Result result{.interval = batch_->interval(),
                   .section = batch_->section(),
@@ -202,7 +207,7 @@ void reconstruct(const InputBatch& batch, Processor& processor, const EngineOpti
       own.insert(own.begin(), {0, no_fed, static_cast<u16>(DaqFault::event_too_large)});
       layout = Layout{batch, tally, options.publication, first, end, std::move(own), false};
     }
-    const HostMemory memory = pool.acquire(layout.size());
+    const HostMemory memory = pool.acquire(layout.size() + copy_alignment);
     if (options.poison_buffers) std::ranges::fill(memory.bytes(), poison_byte);
     emit(layout.fill(memory, processor));
     first = end;

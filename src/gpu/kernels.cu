@@ -30,11 +30,17 @@ struct Items {
   ColumnPointers<typename Detector::Schema> columns;
   Counts<Detector> group_masks;  ///< All ones for a group that is published.
 
-  template <typename Rows>
+  template <bool Usual, typename Rows>
   __device__ void process(u32 item, Rows& rows) const {
     const std::span<const FragmentEntry> entries = work.fragments.entries;
     const u32 fragment = last_where(entries.size(), [&](u32 index) { return entries[index].first_item <= item; });
-    Detector::process(work, fragment, item - entries[fragment].first_item, rows);
+    if constexpr (Usual) {
+      Work<Detector> usual = work;
+      usual.constants.parameters.make_usual();
+      Detector::process(usual, fragment, item - entries[fragment].first_item, rows);
+    } else {
+      Detector::process(work, fragment, item - entries[fragment].first_item, rows);
+    }
   }
 };
 
@@ -61,16 +67,16 @@ __global__ void locate(const __grid_constant__ Work<Detector> work, bool needs_c
   if (threadIdx.x < Detector::team_size) Detector::locate(work, blockIdx.x, {threadIdx.x, Detector::team_size});
 }
 
-template <typename Detector>
+template <typename Detector, bool Usual>
 __global__ void __launch_bounds__(block_size) count(const __grid_constant__ Items<Detector> items) {
   const u32 item = thread_index() / items.spacing;
   if (item > items.end || thread_index() % items.spacing != 0) return;
-  RowWriter<typename Detector::Schema, Pass::count> rows{items.columns, {}, {}};
-  if (item < items.end) items.process(item, rows);
+  RowWriter<typename Detector::Schema, Pass::count, !Usual> rows{items.columns, {}, {}};
+  if (item < items.end) items.template process<Usual>(item, rows);
   items.counts[item] = rows.position();
 }
 
-template <typename Detector>
+template <typename Detector, bool Usual>
 __global__ void __launch_bounds__(block_size) fill(const __grid_constant__ Items<Detector> items) {
   const u32 item = items.first + (thread_index() / items.spacing);
   if (item >= items.end || thread_index() % items.spacing != 0) return;
@@ -78,8 +84,8 @@ __global__ void __launch_bounds__(block_size) fill(const __grid_constant__ Items
   Counts<Detector> end = items.counts[item + 1] - items.counts[items.first];
   if (begin == end) return;  // This covers every item that failed its checks.
   for (std::size_t group = 0; group < end.rows.size(); ++group) end.rows[group] &= items.group_masks.rows[group];
-  RowWriter<typename Detector::Schema, Pass::fill> rows{items.columns, begin, end};
-  items.process(item, rows);
+  RowWriter<typename Detector::Schema, Pass::fill, !Usual> rows{items.columns, begin, end};
+  items.template process<Usual>(item, rows);
 }
 
 /// Writes straight to the host: a copy this small would queue behind the other streams' results.
@@ -117,6 +123,11 @@ Items<Detector> items_of(const Launch& launch) {
 }
 
 template <typename Detector>
+bool is_usual(const Launch& launch, const Items<Detector>& items) {
+  return !launch.has_extras && items.work.has_usual_parameters();
+}
+
+template <typename Detector>
 cudaError_t scan(void* memory, std::size_t& bytes, Counts<Detector>* counts, std::size_t size, cudaStream_t stream) {
   return cub::DeviceScan::ExclusiveScan(memory, bytes, counts, ::cuda::std::plus<>{}, Counts<Detector>{},
                                         static_cast<int>(size), stream);
@@ -142,7 +153,8 @@ cudaError_t count_with(const Launch& launch, std::span<u8> scan_memory) {
   const std::size_t fragments = launch.fragments.entries.size();
   std::size_t scan_size = scan_memory.size();
   locate<<<fragments, std::max(Detector::team_size, warp_size), 0, launch.stream>>>(items.work, launch.needs_crc);
-  count<<<blocks_for((items.end + 1) * items.spacing), block_size, 0, launch.stream>>>(items);
+  const auto kernel = is_usual(launch, items) ? count<Detector, true> : count<Detector, false>;
+  kernel<<<blocks_for((items.end + 1) * items.spacing), block_size, 0, launch.stream>>>(items);
   return scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
 }
 
@@ -156,7 +168,8 @@ cudaError_t fill_with(const Launch& launch, u32 first_item, u32 end_item, std::s
   std::apply(
       [&](auto... cells) { ((items.group_masks.rows[cells.group] |= columns[column++] != nullptr ? ~0U : 0U), ...); },
       typename Detector::Schema::Columns{});
-  fill<<<blocks_for((end_item - first_item) * items.spacing), block_size, 0, launch.stream>>>(items);
+  const auto kernel = is_usual(launch, items) ? fill<Detector, true> : fill<Detector, false>;
+  kernel<<<blocks_for((end_item - first_item) * items.spacing), block_size, 0, launch.stream>>>(items);
   return cudaGetLastError();
 }
 
@@ -164,8 +177,8 @@ template <typename Detector>
 cudaError_t load_with() {
   cudaFuncAttributes attributes{};
   cudaFuncGetAttributes(&attributes, locate<Detector>);
-  cudaFuncGetAttributes(&attributes, count<Detector>);
-  cudaFuncGetAttributes(&attributes, fill<Detector>);
+  for (const auto kernel : {count<Detector, true>, count<Detector, false>, fill<Detector, true>, fill<Detector, false>})
+    cudaFuncGetAttributes(&attributes, kernel);
   return cudaGetLastError();
 }
 

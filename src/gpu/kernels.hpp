@@ -11,7 +11,7 @@ namespace trigfarm::cuda {
 struct Launch {
   std::size_t detector = 0;  ///< One beyond the last for the fragments that none reads.
   int device = 0;
-  u32 roomy_threads = 0;  ///< So many can run on the device without slowing each other much.
+  u32 roomy_threads = 0;  ///< So many can run, beside the other batches, without slowing each other much.
   cudaStream_t stream = nullptr;
   const Calibration* calibration = nullptr;  ///< Null for the fragments that no detector reads.
   Fragments fragments{};
@@ -23,6 +23,7 @@ struct Launch {
   u32* counts = nullptr;             ///< For each item and group, and then the totals.
   std::span<const u32> first_items;  ///< Of each event, and then the end.
   u64 published_columns = 0;
+  bool has_extras = false;
   u32* host_fault_masks = nullptr;
   u32* host_first_rows = nullptr;
 };

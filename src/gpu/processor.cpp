@@ -41,6 +41,7 @@ class GpuProcessor : public Processor {
         device_{device.number},
         roomy_threads_{1024 * device.multiprocessors},
         waiting_{device.waiting},
+        results_{device.results},
         epoch_{device.epoch},
         input_{allocate_device(InputBatch::capacity(options))},
         scratch_{allocate_device(options.scratch_bytes() + scratch_slack)},
@@ -78,7 +79,7 @@ class GpuProcessor : public Processor {
                               list.entries.size()};
       Launch launch{.detector = index,
                     .device = device_,
-                    .roomy_threads = roomy_threads_,
+                    .roomy_threads = roomy_threads_ / (1 + *waiting_),
                     .fragments = {input_.get(), entries, faults + list.first_fragment, options_->crc_policy},
                     .needs_crc = list.needs_crc,
                     .host_fault_masks = host_faults + list.first_fragment};
@@ -91,7 +92,8 @@ class GpuProcessor : public Processor {
             "starting the counting kernels");
     });
     std::erase_if(launches_, [](const Launch& launch) { return launch.published_columns == 0; });
-    wait_at(counted_);
+    record(counted_);
+    wait_for(counted_);
     return tally_;
   }
 
@@ -111,11 +113,13 @@ class GpuProcessor : public Processor {
       check(launch_fill(launch, first, end, columns), "starting a filling kernel");
     });
     record(filled_);
+    check(cudaStreamWaitEvent(results_.get(), filled_.get()), "joining a stream");
     check(cudaMemcpyAsync(placement.memory.data(), output_.get(), placement.memory.size(), cudaMemcpyDeviceToHost,
-                          stream_.get()),
+                          results_.get()),
           "copying results out");
+    check(cudaEventRecord(copied_out_.get(), results_.get()), "recording an event");
     DeviceTimes times = counting_times();
-    wait_at(copied_out_);
+    wait_for(copied_out_);
     const auto time_of = [&](const Event& event) {
       return times.copy_in.start + seconds_between(copy_in_started_, event);
     };
@@ -151,6 +155,8 @@ class GpuProcessor : public Processor {
     for (std::size_t column = 0; column < info.columns.size(); ++column) {
       if (options_->publication.has_column(launch.detector, column)) launch.published_columns |= u64{1} << column;
     }
+
+    launch.has_extras = options_->publication.has_extras(launch.detector);
 
     const SectionConstants& constants = batch_->section_constants(launch.detector);
     if (!constants) return;
@@ -189,8 +195,7 @@ class GpuProcessor : public Processor {
 
   /// Waking a thread takes about as long as a small batch does, so one event that is alone on the GPU is polled for.
   /// Under load the threads sleep, and leave the cores to the sockets.
-  void wait_at(const Event& event) {
-    record(event);
+  void wait_for(const Event& event) {
     cudaError_t status = cudaErrorNotReady;
     ++*waiting_;
     for (const auto start = Clock::now(); status == cudaErrorNotReady && batch_->rows().size() == 1 && *waiting_ == 1 &&
@@ -220,6 +225,7 @@ class GpuProcessor : public Processor {
   u32 roomy_threads_;
   std::shared_ptr<std::atomic<int>> waiting_;
   Stream stream_ = make_stream();
+  Stream results_;
   Event epoch_;
   Event copy_in_started_ = make_event();
   Event copied_in_ = make_event();

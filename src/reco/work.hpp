@@ -86,6 +86,13 @@ struct Work {
   Detector::Located* located;  ///< One for each fragment. It holds junk until locate() fills it.
   Detector::Constants constants;
   std::span<const float> section_constants;
+
+  /// process() is compiled twice: for any settings, and faster for the usual parameters and columns.
+  [[nodiscard]] bool has_usual_parameters() const {
+    auto usual = constants.parameters;
+    usual.make_usual();
+    return constants.parameters == usual;
+  }
 };
 
 }  // namespace trigfarm

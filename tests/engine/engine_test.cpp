@@ -199,14 +199,14 @@ TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
                  .conditions = [conditions = world.conditions()] { return conditions; },
                  .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
   const auto held_job = [&, released = release.get_future().share()](int number) {
-    return Job{.deliver = [&order, released, number](auto...) {
+    return Job{.deliver = [&order, released, number](const auto&...) {
       released.wait();
       order.push_back(number);
     }};
   };
   engine.submit(held_job(1));
   engine.submit(held_job(2));
-  engine.submit({.lane = 1, .deliver = [&](auto...) { other_lane_done.set_value(); }});
+  engine.submit({.lane = 1, .deliver = [&](const auto&...) { other_lane_done.set_value(); }});
   EXPECT_EQ(other_lane_done.get_future().wait_for(std::chrono::seconds{30}), std::future_status::ready);
   engine.submit(held_job(3));
   EXPECT_FALSE(engine.admits(0)) << "it has all three streams";

@@ -16,7 +16,7 @@ struct Parameters {
   bool has_min_energy;
   bool match_cmssw;
 
-  void make_usual() { match_cmssw = false; }
+  TRIGFARM_HD void make_usual() { match_cmssw = false; }
   friend bool operator==(const Parameters&, const Parameters&) = default;
 };
 

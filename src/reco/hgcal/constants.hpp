@@ -29,7 +29,7 @@ struct Parameters {
   bool match_cmssw;  ///< Never set together with takes_uncalibrated.
   bool require_match;
 
-  void make_usual() {
+  TRIGFARM_HD void make_usual() {
     takes_uncalibrated = false;
     match_cmssw = false;
   }

@@ -39,7 +39,7 @@ struct Parameters {
   bool match_cmssw;
 
   /// Restores the defaults of those that are rarely changed, and that cost time for each strip.
-  void make_usual() {
+  TRIGFARM_HD void make_usual() {
     min_charge_per_cm = -1;
     max_sequential_holes = 0;
     max_sequential_bad = 1;
