@@ -63,9 +63,38 @@ void report_quantiles(const std::string& name, std::vector<double> values, Repor
   report[name + "_max_ms"] = values.back();
 }
 
+/// The first node has the addresses of `first`, and the others get free ones.
+std::vector<Config> node_configs(const Config& first, const cli::BenchOptions& options) {
+  // The ports that `first` names are not bound yet, so they could be handed out again.
+  std::vector<std::string> named = first.readout.sources;
+  named.insert(named.end(), {first.results.bind, first.monitoring.listen});
+  std::vector<u16> ports = free_ports((2 * options.nodes) + named.size());
+  for (const std::string& address : named) {
+    if (!address.starts_with("ipc://")) std::erase(ports, parse_host_and_port(address).port);
+  }
+  const u64 farm = random_id();
+  std::vector<Config> configs;
+  for (std::size_t index = 0; index < options.nodes; ++index) {
+    std::vector<std::string> overrides = first.overrides;
+    if (index > 0) {
+      overrides.push_back(fmt::format("results.bind=tcp://127.0.0.1:{}", ports[2 * index]));
+      overrides.push_back(fmt::format("monitoring.listen='127.0.0.1:{}'", ports[(2 * index) + 1]));
+    }
+    if (!options.etcd.empty()) {
+      overrides.insert(overrides.end(),
+                       {fmt::format("farm.etcd=['{}']", options.etcd), fmt::format("farm.name=bench-{:x}", farm),
+                        fmt::format("farm.node=node-{}", index)});
+    }
+    configs.push_back(load_config(first.path, overrides));
+  }
+  return configs;
+}
+
 struct NodeProcess : Child {
-  NodeProcess(std::vector<std::string> command, HostAndPort own_http, std::string own_results)
-      : Child{std::move(command)}, http{std::move(own_http)}, results{std::move(own_results)} {}
+  NodeProcess(const Config& config, const std::string& backend)
+      : Child{command_for("serve", config, {"--backend", backend})},
+        http{parse_host_and_port(config.monitoring.listen)},
+        results{config.results.bind} {}
 
   /// Empty if the node does not answer.
   [[nodiscard]] std::string fetch(const std::string& path) const {
@@ -85,24 +114,7 @@ class Rig {
  public:
   Rig(const Workload& workload, const cli::Common& common, const cli::BenchOptions& options, double rate_hz)
       : workload_{&workload}, with_latencies_{rate_hz > 0}, received_(options.consumers) {
-    // The sources' ports are not bound yet, so they could be handed out again.
-    std::vector<u16> ports = free_ports((2 * options.nodes) + options.sources);
-    for (const std::string& source : workload.config.readout.sources) {
-      if (source.starts_with("tcp://")) std::erase(ports, parse_host_and_port(source).port);
-    }
-    const std::string farm = fmt::format("bench-{:x}", random_id());
-    for (std::size_t index = 0; index < options.nodes; ++index) {
-      Config config = workload.config;
-      const HostAndPort http{"127.0.0.1", ports[2 * index]};
-      config.results.bind = fmt::format("tcp://127.0.0.1:{}", ports[(2 * index) + 1]);
-      config.overrides.insert(config.overrides.end(), {"results.bind=" + config.results.bind,
-                                                       fmt::format("monitoring.listen='{}:{}'", http.host, http.port)});
-      if (!options.etcd.empty()) {
-        config.overrides.insert(config.overrides.end(), {fmt::format("farm.etcd=['{}']", options.etcd),
-                                                         "farm.name=" + farm, fmt::format("farm.node=node-{}", index)});
-      }
-      nodes_.emplace_back(command_for("serve", config, {"--backend", common.backend}), http, config.results.bind);
-    }
+    for (const Config& config : node_configs(workload.config, options)) nodes_.emplace_back(config, common.backend);
     wait_until([this] { return slices_are_dealt(); });
     for (Received& own : received_) {
       consumers_.emplace_back([this, &own](const std::stop_token& stop) { consume(own, stop); });

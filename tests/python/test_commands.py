@@ -209,3 +209,10 @@ def test_a_benchmark_verifies_what_it_times(rig, benchmark):
     rig.configure()
     report = json.loads(rig.run("bench", benchmark, "--backend", BACKEND, "--seconds", 1, "--json").stdout)
     assert report["verified_events"] > 0 and report["bytes_out_per_event"] > 1000
+
+
+def test_a_benchmark_keeps_the_results_address_that_it_is_given(rig):
+    rig.configure()
+    address = f"ipc://{rig.folder}/results.sock"
+    done = rig.run("bench", "daemon", "--set", f"results.bind={address}", "--seconds", 0.2, "--no-limit")
+    assert f"results at {address}" in done.stderr
