@@ -88,6 +88,11 @@ def _running_sum(values: Array) -> Array:
     return sums
 
 
+def _amplitude_edges(words: Array) -> Array:
+    """Where each cluster word's amplitudes start, and then the end."""
+    return _running_sum((words >> 10 & 31) + 1)
+
+
 def _strip_clusters(batch: Batch) -> Table:
     words = _fields(batch, "strip_clusters")["word"]
     ids = batch.columns["strip_modules.det_id"]
@@ -95,13 +100,13 @@ def _strip_clusters(batch: Batch) -> Table:
     # Modules are far fewer than clusters, so they are sorted, and take their words and amplitudes along.
     order = order_by_id(ids, batch.columns["events.strip_modules"])
     word_edges = np.append(np.flatnonzero(words >= 0x8000), len(words))
-    adc_edges = _running_sum((words >> 10 & 31) + 1)[word_edges].astype(np.int64)
+    adc_edges = _amplitude_edges(words)[word_edges].astype(np.int64)
     amplitudes = batch.columns["strip_amplitudes.adc"].take(gather_runs(adc_edges[order], np.diff(adc_edges)[order]))
     module_words = np.diff(word_edges)[order]
     words = words.take(gather_runs(word_edges[order], module_words))
 
     firsts = np.flatnonzero(words & 1023 != 1023)  # The other words continue a wide cluster.
-    edges = _running_sum((words >> 10 & 31) + 1).take(np.append(firsts, len(words)))
+    edges = _amplitude_edges(words).take(np.append(firsts, len(words)))
     sizes = np.diff(edges)
     sums = _running_sum(amplitudes)
     at_edges = sums.take(edges)

@@ -65,7 +65,7 @@ int check(const Common& common) {
                     in_mebibytes(conditions.bytes())));
 
   // The budgets are twice the conditions because of reloads.
-  const std::size_t streams = config.resources.lanes * config.resources.streams;
+  const std::size_t streams = config.resources.all_streams();
   const std::size_t host = (streams * InputBatch::capacity(config.engine)) + config.results.pool_bytes +
                            config.readout.buffer_bytes + (2 * conditions.bytes());
   const std::size_t machine = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);

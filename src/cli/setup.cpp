@@ -16,7 +16,7 @@ namespace trigfarm::cli {
 std::unique_ptr<Backend> choose_backend(const std::string& name, const Config::Resources& resources) {
   if (name == "cpu") return make_cpu_backend(resources.threads);
   try {
-    auto backend = make_gpu_backend(resources.devices, resources.lanes * resources.streams);
+    auto backend = make_gpu_backend(resources.devices, resources.all_streams());
     if (name == "auto") spdlog::info("backend auto chose {}", backend->description());
     return backend;
   } catch (const NoDevice& error) {

@@ -27,6 +27,8 @@ struct Config {
     std::vector<int> devices;
     Seconds cross_check_period{};
     fs::path save_path;
+
+    [[nodiscard]] std::size_t all_streams() const { return lanes * streams; }
   };
 
   struct Results {

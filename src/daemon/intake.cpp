@@ -16,7 +16,7 @@ constexpr int messages_per_turn = 16;
 constexpr Clock::duration longest_turn = 150ms;
 /// A shorter wait is the ordinary skew between sources.
 constexpr auto noticeable_wait = 500ms;
-/// An ack with no news waits this long for one with news to stand in for it. Each costs about as much as 50 KB of data.
+/// An ack with no news waits this long for one with news to stand in for it.
 constexpr auto ack_patience = 10ms;
 /// And this long, if the source has nothing that waits for one.
 constexpr auto idle_ack_patience = 400ms;

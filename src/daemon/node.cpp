@@ -67,7 +67,7 @@ Engine::Setup Node::engine_setup() {
   return {.options = &config_.engine,
           .backend = backend_.get(),
           .pool = &pool_,
-          .streams = config_.resources.lanes * config_.resources.streams,
+          .streams = config_.resources.all_streams(),
           .lanes = config_.resources.lanes,
           .conditions = [this] { return conditions_.current(); },
           .standby = standby_.get(),

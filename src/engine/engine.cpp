@@ -6,17 +6,17 @@ struct Engine::Stream {
   InputBatch batch;
   std::unique_ptr<Processor> processor;
   std::unique_ptr<Processor> standby;
-  std::unique_ptr<std::condition_variable> called = std::make_unique<std::condition_variable>();
+  std::condition_variable called;
 };
 
 Engine::Engine(Setup setup)
     : setup_{std::move(setup)}, lanes_(setup_.lanes), helpers_{std::clamp(available_cores() / 4, 1U, 4U)} {
   const EngineOptions& options = *setup_.options;
   for (std::size_t index = 0; index < setup_.streams; ++index) {
-    streams_.push_back(std::make_unique<Stream>(
-        Stream{InputBatch{setup_.backend->allocate(InputBatch::capacity(options)), options},
-               setup_.backend->make_processor(options, index),
-               setup_.standby != nullptr ? setup_.standby->make_processor(options, index) : nullptr}));
+    streams_.emplace_back(
+        new Stream{InputBatch{setup_.backend->allocate(InputBatch::capacity(options)), options},
+                   setup_.backend->make_processor(options, index),
+                   setup_.standby != nullptr ? setup_.standby->make_processor(options, index) : nullptr});
   }
   for (const auto& stream : streams_) threads_.emplace_back([this, own = stream.get()] { serve(*own); });
 }
@@ -28,7 +28,7 @@ Engine::~Engine() {
 
 void Engine::stop() {
   stopping_ = true;
-  for (const auto& stream : streams_) stream->called->notify_one();
+  for (const auto& stream : streams_) stream->called.notify_one();
   for (LaneJobs& lane : lanes_) lane.turn.notify_all();
 }
 
@@ -56,10 +56,10 @@ void Engine::submit(Job job) {
   ++unfinished_;
   queue_.push_back(std::move(job));
   if (idle_.empty()) return;
-  const Stream* const warmest = idle_.back();
+  Stream* const warmest = idle_.back();
   idle_.pop_back();
   lock.unlock();
-  warmest->called->notify_one();
+  warmest->called.notify_one();
 }
 
 void Engine::wait_until_fewer_than(std::size_t jobs) const {
@@ -79,7 +79,7 @@ void Engine::serve(Stream& stream) {
     std::unique_lock lock{mutex_};
     while (!stopping_ && queue_.empty()) {
       idle_.push_back(&stream);
-      stream.called->wait(lock);
+      stream.called.wait(lock);
       std::erase(idle_, &stream);
     }
     if (stopping_) return;

@@ -81,7 +81,7 @@ class Engine {
 
   Setup setup_;
   mutable std::mutex mutex_;
-  std::vector<const Stream*> idle_;  ///< In the order in which they fell idle.
+  std::vector<Stream*> idle_;  ///< In the order in which they fell idle.
   mutable std::condition_variable progress_;
   std::deque<Job> queue_;
   std::vector<LaneJobs> lanes_;

@@ -22,12 +22,11 @@ constexpr std::size_t least_share_bytes = std::size_t{256} * 1024;
 void copy_bytes(Bytes from, u8* to, [[maybe_unused]] bool is_pinned) {
   std::size_t done = 0;
 #ifdef __AVX__
-  constexpr std::size_t line = cache_line;
   constexpr std::size_t page = 4096;
-  if (is_pinned && from.size() >= 16 * line) {
-    done = -reinterpret_cast<std::uintptr_t>(to) % line;
+  if (is_pinned && from.size() >= 16 * cache_line) {
+    done = -reinterpret_cast<std::uintptr_t>(to) % cache_line;
     std::memcpy(to, from.data(), done);
-    for (; done + line <= from.size(); done += line) {
+    for (; done + cache_line <= from.size(); done += cache_line) {
       prefetch(&from[done], page);  // The hardware's own prefetcher stops at the end of each page.
       for (const std::size_t half : {done, done + sizeof(__m256i)}) {
         _mm256_stream_si256(reinterpret_cast<__m256i*>(to + half),
