@@ -12,8 +12,10 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_kept_messages = 4096;
 /// Large enough for ZeroMQ's cost for each message not to matter, and small enough to stay in cache.
 constexpr std::size_t full_message_bytes = std::size_t{256} * 1024;
-constexpr auto heartbeat_period = 100ms;
-constexpr auto heartbeat_precision = 20ms;
+/// Within the protocol's 100 ms, though a poll counts in whole milliseconds.
+constexpr auto heartbeat_period = 98ms;
+/// Heartbeats that are due this soon go together.
+constexpr auto heartbeat_precision = 4ms;
 
 }  // namespace
 
@@ -126,15 +128,16 @@ void Source::serve(std::chrono::milliseconds timeout) {
   flush();
   if (timeout > 0ms) {
     std::array items{zmq::pollitem_t{socket_.handle(), 0, ZMQ_POLLIN, 0}};
-    wait_for_input(items, std::min<std::chrono::milliseconds>(timeout, heartbeat_precision));
+    const auto until_heartbeats = std::chrono::ceil<std::chrono::milliseconds>(next_heartbeats_ - Clock::now());
+    wait_for_input(items, std::clamp(until_heartbeats, 0ms, timeout));
   }
   read_acks();
   const auto now = Clock::now();
   if (now < next_heartbeats_) return;
-  next_heartbeats_ = now + (heartbeat_precision / 2);
   for (Slice& slice : slices_) {
     if (now - slice.last_sent >= heartbeat_period - heartbeat_precision) send_heartbeat(slice);
   }
+  next_heartbeats_ = std::ranges::min_element(slices_, {}, &Slice::last_sent)->last_sent + heartbeat_period;
 }
 
 void Source::read_acks() {
