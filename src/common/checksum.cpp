@@ -25,8 +25,6 @@ u32 adler32(Bytes bytes, u32 before) {
   return bytes.empty() ? before : static_cast<u32>(adler32_z(before, bytes.data(), bytes.size()));
 }
 
-u32 plain_crc32(Bytes bytes) { return ~crc32_ieee(~0U, bytes.data(), bytes.size()); }
-
 std::string sha256(Bytes bytes) {
   std::array<u8, SHA256_DIGEST_LENGTH> digest{};
   SHA256(bytes.data(), bytes.size(), digest.data());

@@ -81,10 +81,17 @@ class RowWriter {
       : columns_{columns}, next_{begin}, end_{end} {}
 
   /// Adds one row to the group of the given columns.
+  template <typename... Cells>
+  TRIGFARM_HD void append(Cells... cells) {
+    append_if(true, cells...);
+  }
+
+  /// For a condition that holds at random: it costs no branch, and the next row overwrites one that is not kept.
   template <typename First, typename... Rest>
     requires((First::group == Rest::group) && ...)
-  TRIGFARM_HD void append(First first, Rest... rest) {
-    const u32 row = next_.rows[First::group]++;
+  TRIGFARM_HD void append_if(bool is_kept, First first, Rest... rest) {
+    const u32 row = next_.rows[First::group];
+    next_.rows[First::group] += static_cast<u32>(is_kept);
     if (writes && row < end_.rows[First::group]) (put(row, first), ..., put(row, rest));
   }
 

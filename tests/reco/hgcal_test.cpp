@@ -141,13 +141,16 @@ TEST(PacketBody, ReadsLikeItsOrderedCopyAtEveryLength) {
   for (u8& byte : bytes) byte = static_cast<u8>(random.below(256));
   for (u32 words = 0; words < longest_packet; ++words) {
     const PacketBody stored{bytes, words};
+    store(bytes, std::size_t{4} * (words ^ 1), stored.crc(table));
     const OrderedBody ordered{bytes, words};
-    ASSERT_EQ(stored.crc(table), ordered.crc(table)) << words;
-    ASSERT_EQ(stored.word(words), ordered.word(words)) << words;
+    ASSERT_TRUE(stored.crc_holds(table) && ordered.crc_holds(table)) << words;
     for (u32 position = 0; position < 4 * words; ++position) {
       ASSERT_EQ(stored.peek(position), ordered.peek(position)) << position;
       ASSERT_EQ(stored.byte_at(position), ordered.byte_at(position)) << position;
+      ASSERT_EQ(stored.two_words(position), ordered.two_words(position)) << position;
     }
+    bytes[random.below(4 * (words + 1)) ^ 7] ^= 1U << random.below(8);
+    ASSERT_FALSE(stored.crc_holds(table) || OrderedBody(bytes, words).crc_holds(table)) << words;
   }
 }
 

@@ -80,7 +80,7 @@ class BlockWalk {
     if (words_left() == 0) return give_up(Fault::bad_length);
     const PacketHeader header{bits<63, 32>(word())};
     if (module != Module::none && header.marker() != modules_[module].marker) return give_up(Fault::bad_header);
-    if (header.length() > PacketHeader::longest || header.size() > words_left()) return give_up(Fault::bad_length);
+    if (header.length() > longest_packet || header.size() > words_left()) return give_up(Fault::bad_length);
     if (module != Module::none) located_->packets[module] = static_cast<u16>(position_);
     position_ += header.size();
     return true;

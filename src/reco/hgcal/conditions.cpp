@@ -106,10 +106,10 @@ class TableBuilder {
     const auto [known, added] = board_numbers_.emplace(&board, boards_.size());
     if (added) {
       boards_.push_back({static_cast<u32>(cells_.size()), static_cast<u16>(board.erx_count()),
-                         static_cast<u16>(board.merges_across_erx), board.surrounding, board.surrounded});
+                         static_cast<u16>(board.merges_across_erx), board.erx});
       for (std::size_t index = 0; index < board.cells.size(); ++index) {
         if (board.cells[index].kind == CellKind::normal)
-          boards_.back().normal.at(index / channels_per_erx) |= u64{1} << (index % channels_per_erx);
+          boards_.back().erx.at(index / channels_per_erx).normal |= u64{1} << (index % channels_per_erx);
       }
       cells_.insert(cells_.end(), board.cells.begin(), board.cells.end());
     }

@@ -69,13 +69,20 @@ struct Module {
   u32 characterised_erx;
 };
 
+/// Masks of the channels of one eRx.
+struct ErxCells {
+  static constexpr u64 in_another_erx = u64{1} << 63;
+
+  u64 normal;
+  u64 surrounding;  ///< Those that have a calibration cell.
+  u64 surrounded;   ///< Those calibration cells, and perhaps in_another_erx.
+};
+
 struct Board {
   u32 first_cell;
   u16 erx_count;
-  u16 merges_across_erx;                        ///< Whether some cell's calibration cell lies in another eRx.
-  std::array<u64, erx_per_module> surrounding;  ///< The cells that have a calibration cell, as a mask for each eRx.
-  std::array<u64, erx_per_module> surrounded;   ///< Those calibration cells.
-  std::array<u64, erx_per_module> normal;
+  u16 merges_across_erx;
+  std::array<ErxCells, erx_per_module> erx;
 };
 
 // NOLINTNEXTLINE(performance-enum-size): a Cell is digested, so it may have no padding.

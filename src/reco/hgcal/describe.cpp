@@ -51,7 +51,7 @@ std::string Detector::describe(Bytes fragment) {
       text += fmt::format("block {} slot {}: status {}\n", block, lowest_bit(left), header.status(lowest_bit(left)));
       const PacketHeader packet{rest.empty() ? 0 : load<u32>(rest, 4)};
       if (!BlockHeader::has_packet(header.status(lowest_bit(left)), false) || rest.empty()) continue;
-      if (packet.length() > PacketHeader::longest || 8 * std::size_t{packet.size()} > rest.size())
+      if (packet.length() > longest_packet || 8 * std::size_t{packet.size()} > rest.size())
         return "HGCal\n" + text + fault_lines<Detector>(mask_of(Fault::bad_length));
       text += describe_packet(rest);
       rest = rest.subspan(8 * std::size_t{packet.size()});

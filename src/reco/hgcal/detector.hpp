@@ -15,6 +15,7 @@ struct Detector {
   static constexpr std::string_view name = "hgcal";
   static constexpr FragmentKind kind = FragmentKind::rocket;
   static constexpr u32 team_size = 1;
+  static constexpr bool items_span_fragments = false;
   static constexpr auto fault_names = std::to_array<std::string_view>(
       {"hgcal_block_missing", "hgcal_bad_block", "econd_count_mismatch", "econd_absent", "econd_flagged",
        "econd_bad_length", "econd_bad_header", "econd_truncated", "econd_bad_crc", "econd_bad_quality",

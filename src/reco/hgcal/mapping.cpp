@@ -105,11 +105,13 @@ void read_calibration_offsets(const fs::path& path, BoardMaps& boards) {
     if (target < 0 || target >= std::ssize(board.cells) || board.cells[target].kind != CellKind::normal) {
       fail("{}: the offset does not lead to a cell with t = 1", offset.origin);
     }
-    u64& surrounding = board.surrounding[target / channels_per_erx];
-    if (bit(surrounding, target % channels_per_erx)) fail("{}: another offset leads to the same cell", offset.origin);
-    surrounding |= u64{1} << (target % channels_per_erx);
-    board.surrounded[channel.second / channels_per_erx] |= u64{1} << (channel.second % channels_per_erx);
-    if (target / channels_per_erx != channel.second / channels_per_erx) board.merges_across_erx = true;
+    ErxCells& erx = board.erx[target / channels_per_erx];
+    if (bit(erx.surrounding, target % channels_per_erx))
+      fail("{}: another offset leads to the same cell", offset.origin);
+    const bool crosses = target / channels_per_erx != channel.second / channels_per_erx;
+    erx.surrounding |= u64{1} << (target % channels_per_erx);
+    erx.surrounded |= crosses ? ErxCells::in_another_erx : u64{1} << (channel.second % channels_per_erx);
+    board.merges_across_erx |= crosses;
     board.cells[target].calibration_cell = static_cast<u16>(channel.second);
   }
 }

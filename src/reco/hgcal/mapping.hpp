@@ -35,8 +35,7 @@ ModuleMap read_module_map(const fs::path& path);
 struct BoardMap {
   std::vector<Cell> cells;  ///< channels_per_erx for each eRx.
   std::vector<bool> listed;
-  std::array<u64, erx_per_module> surrounding{};
-  std::array<u64, erx_per_module> surrounded{};
+  std::array<ErxCells, erx_per_module> erx{};
   bool merges_across_erx = false;
   u32 highest_phi = 0;
   /// Why a cell has no detector id, if one has none. It matters only once a module uses the board.

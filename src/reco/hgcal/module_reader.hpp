@@ -13,6 +13,7 @@ class ModuleReader {
         module_{module},
         board_{&constants.boards[module.board]},
         cells_{&constants.cells[board_->first_cell]},
+        channels_{module.first_channel == Module::none ? nullptr : &constants.channels[module.first_channel]},
         packet_{&packet},
         fed_{fed},
         match_cmssw_{constants.parameters.match_cmssw},
@@ -22,11 +23,14 @@ class ModuleReader {
   TRIGFARM_HD bool read() {
     if (board_->merges_across_erx != 0 && !packet_->find_parts()) return false;
     const auto start = rows_->position();
+    const bool may_be_plain =
+        makes_hits() && !match_cmssw_ && packet_->is_suppressed() && !rows_->template wants<DigiAdc>();
+    const u64 if_plain = may_be_plain ? ~u64{0} : 0;
     Part part;
     for (u32 erx = 0; erx < board_->erx_count; ++erx) {
       part = packet_->next_part(erx, part);
-      const bool may_merge = board_->merges_across_erx != 0 || (part.channels & board_->surrounded[erx]) != 0;
-      read_part(erx, part, may_merge && makes_hits() ? merging_channels(erx) : 0);
+      const u64 merging = merging_channels(part);
+      read_part(part, merging, board_->erx[erx].normal & if_plain & ~merging);
     }
     if (!packet_->ends_with(part)) {
       rows_->rewind(start);
@@ -40,16 +44,13 @@ class ModuleReader {
   }
 
  private:
-  [[nodiscard]] TRIGFARM_HD bool makes_hits() const { return module_.first_channel != Module::none; }
+  [[nodiscard]] TRIGFARM_HD bool makes_hits() const { return channels_ != nullptr; }
 
-  TRIGFARM_HD void read_part(u32 erx, Part& part, u64 merging) {
-    const bool may_be_plain =
-        makes_hits() && !match_cmssw_ && part.format == WordFormat::suppressed && !rows_->template wants<DigiAdc>();
-    const u64 lone_cells = may_be_plain ? board_->normal[erx] & ~merging : 0;
+  TRIGFARM_HD void read_part(Part& part, u64 merging, u64 lone_cells) {
     const float common_mode = part.mean_common_mode();
     for (u64 left = part.channels | merging; left != 0; left &= left - 1) {
       const u32 channel = lowest_bit(left);
-      const u32 index = (erx * channels_per_erx) + channel;
+      const u32 index = (part.erx * channels_per_erx) + channel;
       // Nine digis in ten are plain. A GPU would gain nothing, for its warps would take both paths.
       if (Rows::on_cpu && bit(lone_cells, channel) && packet_->next_is_plain(part)) [[likely]] {
         make_plain_hit(index, packet_->take_plain(part), common_mode);
@@ -62,15 +63,14 @@ class ModuleReader {
     }
   }
 
-  [[nodiscard]] TRIGFARM_HD const ChannelConstants& constants_of(u32 index) const {
-    return constants_->channels[module_.first_channel + index];
-  }
-
   /// The cells of an eRx whose calibration cell was sent. That may lie in another eRx.
-  [[nodiscard]] TRIGFARM_HD u64 merging_channels(u32 erx) const {
+  [[nodiscard]] TRIGFARM_HD u64 merging_channels(const Part& part) const {
+    const ErxCells& cells = board_->erx[part.erx];
+    if (((part.channels | ErxCells::in_another_erx) & cells.surrounded) == 0) return 0;
+    if ((cells.surrounded & ~part.channels) == 0) return cells.surrounding;
     u64 merging = 0;
-    for (u64 left = board_->surrounding[erx]; left != 0; left &= left - 1) {
-      const u32 inner = cells_[(erx * channels_per_erx) + lowest_bit(left)].calibration_cell;
+    for (u64 left = cells.surrounding; left != 0; left &= left - 1) {
+      const u32 inner = cells_[(part.erx * channels_per_erx) + lowest_bit(left)].calibration_cell;
       if (bit(packet_->part(inner / channels_per_erx).channels, inner % channels_per_erx))
         merging |= u64{1} << lowest_bit(left);
     }
@@ -78,7 +78,7 @@ class ModuleReader {
   }
 
   [[nodiscard]] TRIGFARM_HD Signal signal_of(u32 index, const Digi& digi, float common_mode, bool match_cmssw) const {
-    const ChannelConstants& channel = constants_of(index);
+    const ChannelConstants& channel = channels_[index];
     Signal signal{.amplitude = counts_of(digi, common_mode, channel, match_cmssw) * channel.mips_scale,
                   .noise = channel.noise * channel.mips_scale,
                   .flags = good | (digi.tctp == 3 ? u32{from_tot} : 0U)};
@@ -92,24 +92,25 @@ class ModuleReader {
   }
 
   TRIGFARM_HD void make_plain_hit(u32 index, const Digi& digi, float common_mode) {
-    if (is_usable(digi, constants_of(index), false)) add_hit(index, signal_of(index, digi, common_mode, false));
+    add_hit(index, signal_of(index, digi, common_mode, false), is_usable(digi, channels_[index], false));
   }
 
-  TRIGFARM_HD void add_hit(u32 index, const Signal& signal) {
-    append_hit(fed_, module_.base_id + cells_[index].id_part, signal, module_.response, constants_->parameters, *rows_);
+  TRIGFARM_HD void add_hit(u32 index, const Signal& signal, bool is_used = true) {
+    append_hit(fed_, module_.base_id + cells_[index].id_part, signal, module_.response, constants_->parameters, *rows_,
+               is_used);
   }
 
   TRIGFARM_HD void make_hit(u32 index, bool sent, const Digi& digi, float common_mode, bool may_merge) {
     const Cell cell = cells_[index];
     if (cell.kind != CellKind::normal && (cell.kind != CellKind::calibration || !match_cmssw_)) return;
-    const ChannelConstants& channel = constants_of(index);
+    const ChannelConstants& channel = channels_[index];
     bool has_hit = sent && is_usable(digi, channel, match_cmssw_);
     Signal signal = has_hit ? signal_of(index, digi, common_mode, match_cmssw_)
                             : Signal{.noise = channel.noise * channel.mips_scale};
     if (may_merge) {
       const Part part = packet_->part(cell.calibration_cell / channels_per_erx);
       const Digi inner = packet_->find(part, cell.calibration_cell % channels_per_erx);
-      if (is_usable(inner, constants_of(cell.calibration_cell), match_cmssw_)) {
+      if (is_usable(inner, channels_[cell.calibration_cell], match_cmssw_)) {
         signal =
             merge(signal, signal_of(cell.calibration_cell, inner, part.mean_common_mode(), match_cmssw_), match_cmssw_);
         has_hit = true;
@@ -129,6 +130,7 @@ class ModuleReader {
   Module module_;
   const Board* board_;
   const Cell* cells_;
+  const ChannelConstants* channels_;  ///< Null if the module gives digis alone.
   Packet* packet_;
   u32 fed_;
   bool match_cmssw_;

@@ -25,8 +25,6 @@ enum class Fault : u8 {
 
 /// The first word of a packet.
 struct PacketHeader {
-  static constexpr u32 longest = longest_packet;
-
   u32 word;
   [[nodiscard]] TRIGFARM_HD constexpr u32 marker() const { return bits<31, 23>(word); }
   /// In 32-bit words: the body and the CRC.
@@ -58,10 +56,11 @@ TRIGFARM_HD constexpr u32 word_size(u32 first_byte, WordFormat format) {
 }
 
 /// Of a suppressed word whose top three bits are 0: an ADC count, perhaps with the one before.
-TRIGFARM_HD constexpr Digi decode_plain_word(u32 word) {
-  const u32 if_adcm1 = bits<28, 28>(word) - 1;
-  return {
-      .adcm1 = bits<27, 18>(word) & if_adcm1, .adc = bits<9, 0>(word >> (18 - (10 & if_adcm1))), .if_adcm1 = if_adcm1};
+TRIGFARM_HD constexpr Digi decode_plain_word(u32 word, u32 lacks_adcm1) {
+  const u32 if_adcm1 = lacks_adcm1 - 1;
+  return {.adcm1 = bits<27, 18>(word) & if_adcm1,
+          .adc = bits<9, 0>(word >> (8 + (10 * lacks_adcm1))),
+          .if_adcm1 = if_adcm1};
 }
 
 /// Written as choices of values, not as branches: the kinds of word alternate at random.
@@ -81,7 +80,7 @@ TRIGFARM_HD constexpr Digi decode_word(u32 word, WordFormat format) {
             .toa = bits<9, 0>(word),
             .if_adcm1 = ~0U};
   }
-  Digi digi = decode_plain_word(word);
+  Digi digi = decode_plain_word(word, bits<28, 28>(word));
   digi.tctp = bits<29, 28>(word) == 2 ? 1 : 0;
   digi.toa = bits<29, 28>(word) == 3 ? bits<17, 8>(word) : 0;
   return digi;
@@ -90,9 +89,9 @@ TRIGFARM_HD constexpr Digi decode_word(u32 word, WordFormat format) {
 /// The share of one eRx in a packet.
 struct Part {
   u64 channels = 0;
+  u32 erx = 0;
   u32 common_mode = 0;
   u32 position = 0;  ///< Of the first channel word, in bytes.
-  WordFormat format = WordFormat::suppressed;
 
   [[nodiscard]] TRIGFARM_HD float mean_common_mode() const { return 0.5F * static_cast<float>(common_mode); }
 };
@@ -109,21 +108,21 @@ class Packet {
   /// The mask of the first fault that needs no knowledge of the module's board, or 0.
   [[nodiscard]] TRIGFARM_HD u32 check(const CrcTable& table, bool require_match) const {
     if (header_.is_truncated()) return mask_of(Fault::truncated);
-    if (body_.crc(table) != body_.word(body_.words)) return mask_of(Fault::bad_crc);
+    if (!body_.crc_holds(table)) return mask_of(Fault::bad_crc);
     return header_.has_bad_links() || (require_match && !header_.counters_match()) ? mask_of(Fault::bad_quality) : 0;
   }
 
   /// Opens the part that follows `before`, once all of that is taken. The first follows an empty Part.
   TRIGFARM_HD Part next_part(u32 erx, const Part& before) {
-    if (!bit(enabled_, erx)) return {.position = before.position};
+    if (!bit(enabled_, erx)) return {.erx = erx, .position = before.position};
     const u32 position = round_up(before.position, 4);
-    if (position >= end()) return {.position = overrun};
-    first_words_[erx] = static_cast<u16>(position / 4);
-    return part(erx);
+    if (position >= end_) return {.erx = erx, .position = overrun};
+    starts_[erx] = static_cast<u16>(position);
+    return part_at(erx, position);
   }
 
   /// Whether the parts, up to this one and all of it, fill the body exactly.
-  [[nodiscard]] TRIGFARM_HD bool ends_with(const Part& last) const { return round_up(last.position, 4) == end(); }
+  [[nodiscard]] TRIGFARM_HD bool ends_with(const Part& last) const { return round_up(last.position, 4) == end_; }
 
   /// Opens all parts, and returns whether they fill the body exactly.
   TRIGFARM_HD bool find_parts() {
@@ -137,39 +136,33 @@ class Packet {
 
   /// A part that has been opened, from its start. Empty for an eRx that is not enabled.
   [[nodiscard]] TRIGFARM_HD Part part(u32 erx) const {
-    if (!bit(enabled_, erx)) return {};
-    const u32 index = first_words_[erx];
-    const u32 first = body_.word(index);
-    const bool is_empty = bit(first, 25);
-    const WordFormat unsuppressed =
-        bit(characterised_, erx) ? WordFormat::characterisation : WordFormat::passed_through;
-    return {.channels = is_empty ? 0 : (u64{bits<4, 0>(first)} << 32) | body_.word(index + 1),
-            .common_mode = bits<24, 15>(first) + bits<14, 5>(first),
-            .position = 4 * (index + (is_empty ? 1 : 2)),
-            .format = header_.passes_through() ? unsuppressed : WordFormat::suppressed};
+    return bit(enabled_, erx) ? part_at(erx, starts_[erx]) : Part{.erx = erx};
   }
+
+  [[nodiscard]] TRIGFARM_HD bool is_suppressed() const { return !header_.passes_through(); }
 
   /// Decodes the part's next channel word. Beyond the body it gives an empty digi, and ends_with() will fail.
   TRIGFARM_HD Digi take(Part& part) const {
-    if (part.position >= end()) {
+    if (part.position >= end_) {
       part.position = overrun;
       return {};
     }
     const u32 word = body_.peek(part.position);
-    part.position += word_size(body_.byte_at(part.position), part.format);
-    return decode_word(word, part.format);
+    part.position += word_size(body_.byte_at(part.position), format_of(part));
+    return decode_word(word, format_of(part));
   }
 
   /// For a suppressed part.
   [[nodiscard]] TRIGFARM_HD bool next_is_plain(const Part& part) const {
-    return part.position < end() && body_.byte_at(part.position) < 0x20;
+    return part.position < end_ && body_.byte_at(part.position) < 0x20;
   }
 
   /// As take(), if the next word is plain.
   TRIGFARM_HD Digi take_plain(Part& part) const {
     const u32 word = body_.peek(part.position);
-    part.position += word_size(body_.byte_at(part.position), WordFormat::suppressed);
-    return decode_plain_word(word);
+    const u32 lacks_adcm1 = body_.byte_at(part.position) >> 4;
+    part.position += 3 - lacks_adcm1;
+    return decode_plain_word(word, lacks_adcm1);
   }
 
   /// The digi of a channel that the part holds.
@@ -179,15 +172,28 @@ class Packet {
   }
 
  private:
-  static constexpr u32 overrun = 4 * (PacketHeader::longest + 1);
+  static constexpr u32 overrun = 4 * (longest_packet + 1);
 
-  [[nodiscard]] TRIGFARM_HD u32 end() const { return 4 * body_.words; }
+  [[nodiscard]] TRIGFARM_HD Part part_at(u32 erx, u32 position) const {
+    const u64 words = body_.two_words(position);
+    const u64 if_any = bits<57, 57>(words) - u64{1};
+    return {.channels = words & (if_any >> (64 - channels_per_erx)),
+            .erx = erx,
+            .common_mode = bits<56, 47>(words) + bits<46, 37>(words),
+            .position = position + 8 - (4 * bits<57, 57>(words))};
+  }
+
+  [[nodiscard]] TRIGFARM_HD WordFormat format_of(const Part& part) const {
+    if (is_suppressed()) return WordFormat::suppressed;
+    return bit(characterised_, part.erx) ? WordFormat::characterisation : WordFormat::passed_through;
+  }
 
   PacketHeader header_;
   FastestBody body_;
+  u32 end_ = 4 * body_.words;
   u32 enabled_;
   u32 characterised_;
-  std::array<u16, erx_per_module> first_words_{};
+  std::array<u16, erx_per_module> starts_{};
 };
 
 }  // namespace trigfarm::hgcal

@@ -45,7 +45,8 @@ TRIGFARM_HD inline Response response_of(CellId id, const Parameters& parameters,
 }
 
 TRIGFARM_HD inline bool is_usable(const Digi& digi, const ChannelConstants& channel, bool match_cmssw) {
-  return channel.valid != 0 && (digi.tctp != 2 || match_cmssw);
+  const bool is_valid = bits<30, 0>(std::bit_cast<u32>(channel.valid)) != 0;  // Cheaper than comparing floats.
+  return is_valid && (digi.tctp != 2 || match_cmssw);
 }
 
 /// `common_mode` is the mean of the two samples.
@@ -57,9 +58,8 @@ TRIGFARM_HD inline float counts_of(const Digi& digi, float common_mode, const Ch
                                  : channel.tot_p0 + (channel.tot_p1 * tot) + (channel.tot_p2 * tot * tot);
   }
   const float base = channel.adc_ped + (channel.cm_slope * (common_mode - channel.cm_ped));
-  const float corrects = match_cmssw ? 1 : std::bit_cast<float>(digi.if_adcm1 & std::bit_cast<u32>(1.0F));
-  return static_cast<float>(digi.adc) - base -
-         (corrects * channel.bxm1_slope * (static_cast<float>(digi.adcm1) - base));
+  const auto slope = std::bit_cast<float>(std::bit_cast<u32>(channel.bxm1_slope) & (match_cmssw ? ~0U : digi.if_adcm1));
+  return static_cast<float>(digi.adc) - base - (slope * (static_cast<float>(digi.adcm1) - base));
 }
 
 /// `timing` is null if the channel has no bin corrections. `size` is what the time walk depends on.
@@ -98,7 +98,7 @@ TRIGFARM_HD inline float time_error_of(float time, float signal_over_noise, Resp
 
 template <typename Rows>
 TRIGFARM_HD void append_hit(u32 fed, u32 det_id, const Signal& signal, Response response, const Parameters& parameters,
-                            Rows& rows) {
+                            Rows& rows, bool is_used = true) {
   const float energy = signal.amplitude * response.scale / response.cce;
   const float sigma_noise = signal.noise * response.scale;
   const bool kept = parameters.takes_uncalibrated || energy > parameters.noise_threshold * sigma_noise;
@@ -109,9 +109,10 @@ TRIGFARM_HD void append_hit(u32 fed, u32 det_id, const Signal& signal, Response 
     signal_over_noise = sigma_noise != 0 ? energy / sigma_noise : 0;
     time_error = time_error_of(signal.time, signal_over_noise, response, parameters);
   }
-  rows.append(HitFed{fed}, HitId{det_id}, Layer{static_cast<u8>(response.layer)}, Amplitude{signal.amplitude},
-              Energy{energy}, SigmaNoise{sigma_noise}, SignalOverNoise{signal_over_noise}, Time{signal.time},
-              TimeError{time_error}, Flags{static_cast<u8>(signal.flags)});
+  rows.append_if(is_used, HitFed{fed}, HitId{det_id}, Layer{static_cast<u8>(response.layer)},
+                 Amplitude{signal.amplitude}, Energy{energy}, SigmaNoise{sigma_noise},
+                 SignalOverNoise{signal_over_noise}, Time{signal.time}, TimeError{time_error},
+                 Flags{static_cast<u8>(signal.flags)});
 }
 
 }  // namespace trigfarm::hgcal
