@@ -60,20 +60,19 @@ int emulate(const Common& common, const EmulateOptions& options) {
   emulator::Emulator::Options settings{.addresses = config.readout.sources,
                                        .slices = config.readout.slices,
                                        .rate_hz = options.rate_hz,
-
                                        .faults = emulator::parse_fault_rates(options.inject),
                                        .seed = options.events.seed,
                                        .security = config.security};
   settings.faults.silence_time = Seconds{options.silence_s};
   Signals signals;
   const emulator::Playlist playlist = make_playlist(config, options);
-  // Enough to keep four slices busy, and a few messages for each source. With more, data only waits longer and falls
-  // out of the caches.
+  // Enough for full batches from four slices, and a few messages for each source. With more, data only waits longer and
+  // falls out of the caches.
   const emulator::Feed preview = playlist();
   const Event* const first = preview().event;
   const std::size_t event_bytes = std::max(mebibyte, first != nullptr ? first->payload_bytes() : 0);
   settings.budget_bytes = options.budget_mib ? *options.budget_mib * mebibyte
-                                             : (96 * event_bytes) + (settings.addresses.size() * mebibyte / 2);
+                                             : (160 * event_bytes) + (settings.addresses.size() * mebibyte / 2);
   emulator::Emulator sources{settings, playlist};
   spdlog::info("{} source(s) are waiting for a node", config.readout.sources.size());
   notify_systemd("READY=1");

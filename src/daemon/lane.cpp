@@ -6,6 +6,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto house_keeping_period = 100ms;
+/// While the engine is busy, a built event waits about this long for others to share its batch.
+constexpr auto gathering_time = 5ms;
 /// Tiny batches take little of the pool, so their number has a bound of its own.
 constexpr std::size_t most_unsettled_jobs = 2048;
 
@@ -80,7 +82,9 @@ void Lane::submit_jobs() {
       backlog_since_.reset();
       return;
     }
-    if (!parts_.engine->admits(number_)) {
+    const bool is_pressing = builder->ready_cost() >= parts_.config->engine.batch_bytes ||
+                             Clock::now() - builder->next_ready()->event.arrived >= gathering_time;
+    if (!parts_.engine->admits(number_, is_pressing)) {
       if (!backlog_since_) backlog_since_ = Clock::now();
       return;
     }

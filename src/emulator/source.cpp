@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_kept_messages = 4096;
 /// Large enough for ZeroMQ's cost for each message not to matter, and small enough to stay in cache.
-constexpr std::size_t full_message_bytes = std::size_t{256} * 1024;
+constexpr std::size_t full_message_bytes = std::size_t{512} * 1024;
 /// Within the protocol's 100 ms, though a poll counts in whole milliseconds.
 constexpr auto heartbeat_period = 98ms;
 /// Heartbeats that are due this soon go together.

@@ -37,11 +37,14 @@ void Engine::rethrow_failure() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-bool Engine::admits(std::size_t lane) {
+bool Engine::admits(std::size_t lane, bool is_pressing) {
   const std::scoped_lock lock{mutex_};
-  // A lane's first job may queue, so that no lane starves, and each that is turned away has a job that will wake it.
-  lanes_[lane].turned_away = !lanes_[lane].unfinished.empty() && unfinished_ >= setup_.streams;
-  return !lanes_[lane].turned_away;
+  const std::size_t open_to_all = std::max<std::size_t>(2 * setup_.streams / 3, 2);
+  // A lane's first job may queue, so that no lane starves.
+  const bool admitted =
+      is_pressing ? unfinished_ < setup_.streams || lanes_[lane].unfinished.empty() : unfinished_ < open_to_all;
+  if (!admitted) turned_away_.insert(lane);
+  return admitted;
 }
 
 std::optional<Clock::time_point> Engine::busy_since(std::size_t lane) const {
@@ -105,11 +108,11 @@ void Engine::serve(Stream& stream) {
     ++lane.finished;
     lane.unfinished.pop_front();
     --unfinished_;
-    const bool is_awaited = std::exchange(lane.turned_away, false);
+    const std::set<std::size_t> waiting = std::exchange(turned_away_, {});
     lock.unlock();
     lane.turn.notify_all();
     progress_.notify_all();
-    if (is_awaited) setup_.on_progress(job.lane);
+    for (const std::size_t other : waiting) setup_.on_progress(other);
   }
 }
 

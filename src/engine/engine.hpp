@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <set>
 #include <thread>
 
 #include "engine/reconstruct.hpp"
@@ -42,7 +43,7 @@ class Engine {
     const Backend* standby = nullptr;
     /// Gets the events of each batch that failed, before the standby is given them.
     std::function<void(std::span<const Event>, const DeviceError&)> on_device_error;
-    /// Called after a job of a lane that was turned away by admits().
+    /// Called after a job, for each lane that was turned away by admits().
     std::function<void(std::size_t lane)> on_progress;
   };
 
@@ -50,8 +51,9 @@ class Engine {
   /// Finishes the batches under way and drops the rest.
   ~Engine();
 
-  /// Whether a lane should submit its events now, or gather more until it is told of progress.
-  [[nodiscard]] bool admits(std::size_t lane);
+  /// Whether a lane should submit its events now, or gather more until it is told of progress. A batch has a cost
+  /// whatever its size, so a third of the streams is kept for jobs that are pressing: full, or late.
+  [[nodiscard]] bool admits(std::size_t lane, bool is_pressing);
   /// Never waits.
   void submit(Job job);
   /// When the lane's oldest unfinished job was submitted, if there is one.
@@ -68,7 +70,6 @@ class Engine {
     std::deque<Clock::time_point> unfinished;  ///< When each was submitted.
     u64 started = 0;
     u64 finished = 0;
-    bool turned_away = false;
     std::condition_variable turn;
   };
 
@@ -85,6 +86,7 @@ class Engine {
   mutable std::condition_variable progress_;
   std::deque<Job> queue_;
   std::vector<LaneJobs> lanes_;
+  std::set<std::size_t> turned_away_;
   std::size_t unfinished_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;

@@ -209,12 +209,38 @@ TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
   engine.submit({.lane = 1, .deliver = [&](const auto&...) { other_lane_done.set_value(); }});
   EXPECT_EQ(other_lane_done.get_future().wait_for(std::chrono::seconds{30}), std::future_status::ready);
   engine.submit(held_job(3));
-  EXPECT_FALSE(engine.admits(0)) << "it has all three streams";
-  EXPECT_TRUE(engine.admits(2)) << "a lane's first job may queue";
+  EXPECT_FALSE(engine.admits(0, true)) << "it has all three streams";
+  EXPECT_TRUE(engine.admits(2, true)) << "a lane's first job may queue";
   release.set_value();
   engine.wait_until_idle();
   EXPECT_EQ(order, (std::vector{1, 2, 3}));
   EXPECT_EQ(woken.get_future().get(), 0U);
+}
+
+TEST(Engine, KeepsSomeStreamsForPressingJobsAndWakesALaneThatHasNoJob) {
+  const World world;
+  const Config config = world.config();
+  const auto backend = make_cpu_backend(1);
+  const ResultPool pool{allocate_pageable(mebibyte)};
+  std::promise<void> release;
+  std::promise<std::size_t> woken;
+  Engine engine{{.options = &config.engine,
+                 .backend = backend.get(),
+                 .pool = &pool,
+                 .streams = 4,
+                 .lanes = 2,
+                 .conditions = [conditions = world.conditions()] { return conditions; },
+                 .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
+  const Job held{.deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
+  engine.submit(held);
+  EXPECT_TRUE(engine.admits(1, false));
+  engine.submit(held);
+  EXPECT_TRUE(engine.admits(0, true));
+  EXPECT_FALSE(engine.admits(1, false));
+  release.set_value();
+  EXPECT_EQ(woken.get_future().get(), 1U);
+  engine.wait_until_idle();
+  EXPECT_TRUE(engine.admits(1, false));
 }
 
 TEST(ResultPool, FillsUpAndSaysWhenItHasRoomAgain) {
