@@ -14,6 +14,10 @@ namespace {
 
 /// The best size for ZeroMQ, whatever the size of an event.
 constexpr std::size_t message_bytes = std::size_t{256} * 1024;
+/// The kernel copies slowly from near the start of a page, where a large allocation begins.
+constexpr std::size_t page_offset = 1000;
+/// One message sent over and over would never leave the cache.
+constexpr std::size_t distinct_bytes = 96 * mebibyte;
 
 zmq::socket_t make_socket(Network& network, zmq::socket_type type) {
   zmq::socket_t socket = network.make_socket(type);
@@ -39,11 +43,11 @@ double relay_throughput(int chains, double out_per_in, const Security& security,
   Network senders{security, chains};
   Network relays{security, 2 * chains};
   Network receivers{security, chains};
-  // As much as the emulator keeps by default. One message sent over and over would never leave the cache.
-  const auto content = std::make_shared<const ByteVector>(96 * mebibyte, 1);
+  const auto content = std::make_shared<const ByteVector>(page_offset + distinct_bytes, 1);
   std::atomic<std::size_t> sent{0};
   const auto next_message = [&] {
-    return lend(Bytes{*content}.subspan(sent++ * message_bytes % content->size(), message_bytes), content);
+    return lend(Bytes{*content}.subspan(page_offset + (sent++ * message_bytes % distinct_bytes), message_bytes),
+                content);
   };
   std::atomic<u64> relayed{0};
   std::vector<std::jthread> threads;
