@@ -10,8 +10,28 @@ namespace {
 /// Less input than this is not worth waking another thread for.
 constexpr std::size_t least_task_bytes = std::size_t{48} * 1024;
 constexpr std::size_t tasks_per_thread = 3;
+/// A core drops prefetches that come many at once.
+constexpr std::size_t lines_per_item = 8;
 
 double clock_seconds() { return Seconds{Clock::now().time_since_epoch()}.count(); }
+
+/// Brings the next fragment into the cache. Locating hops from header to header, and would wait for memory at each.
+class NextFragment {
+ public:
+  NextFragment(const Fragments& fragments, u32 current)
+      : bytes_{current + 1 < fragments.entries.size() ? fragments.bytes(current + 1) : Bytes{}} {}
+
+  [[gnu::always_inline]] void fetch(std::size_t lines) {
+    if (fetched_ >= bytes_.size()) return;
+    TRIGFARM_UNROLL
+    for (; lines > 0; --lines, fetched_ += cache_line) prefetch(bytes_.data(), fetched_);
+  }
+  [[gnu::always_inline]] void fetch_all() { fetch((bytes_.size() / cache_line) + 1); }
+
+ private:
+  Bytes bytes_;
+  std::size_t fetched_ = 0;
+};
 
 /// Some consecutive fragments of one detector, and the rows that they gave.
 struct Task {
@@ -46,13 +66,12 @@ class CpuProcessor : public Processor {
     tally_.fault_masks = fault_masks_;
     tasks_.clear();
     for (std::size_t list = 0; list < states_.size(); ++list) share_out(list);
-    // A module may span FEDs, so all fragments are located before any is processed.
-    run_tasks([this](Task& task) { locate(task); });
+    run_tasks([this](Task& task) { locate_beforehand(task); });
     run_tasks([this](Task& task) {
       for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
         if (index != task.list) return;
         const auto work = work_of<Detector>(index);
-        if (work.has_usual_parameters() && !options_->publication.has_extras(index)) {
+        if (work.is_usual(options_->publication.has_extras(index))) {
           process<true>(work, task);
         } else {
           process<false>(work, task);
@@ -120,23 +139,31 @@ class CpuProcessor : public Processor {
             section ? std::span{*section} : std::span<const float>{}};
   }
 
-  void locate(const Task& task) {
+  void check_crc(const Fragments& fragments, const Task& task, u32 fragment) const {
+    if (batch_->lists()[task.list].needs_crc)
+      fragments.check_crc(fragment, FedCrc::share<1>(fragments.bytes(fragment), 0));
+  }
+
+  template <typename Detector>
+  void locate(const Work<Detector>& work, const Task& task, u32 fragment) const {
+    check_crc(work.fragments, task, fragment);
+    Detector::locate(work, fragment, {});
+  }
+
+  /// Where an item may read other fragments, all are located before any is processed. Elsewhere each is located just
+  /// before its turn, when it is in cache.
+  void locate_beforehand(const Task& task) {
     const Fragments fragments = fragments_of(task.list);
-    const auto check_each = [&](auto then) {
+    const auto for_each_fragment = [&](auto visit) {
       for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment) {
-        // Locating hops from header to header, and would wait for memory at each.
-        const Bytes next = fragment + 1 < task.end_fragment ? fragments.bytes(fragment + 1) : Bytes{};
-        for (std::size_t offset = 0; offset < next.size(); offset += cache_line) prefetch(&next[offset]);
-        if (batch_->lists()[task.list].needs_crc)
-          fragments.check_crc(fragment, FedCrc::share<1>(fragments.bytes(fragment), 0));
-        then(fragment);
+        NextFragment{fragments, fragment}.fetch_all();
+        visit(fragment);
       }
     };
-    if (task.list == detectors().size()) check_each([](u32) {});
+    if (task.list == detectors().size()) for_each_fragment([&](u32 fragment) { check_crc(fragments, task, fragment); });
     for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
-      if (index != task.list) return;
-      const auto work = work_of<Detector>(index);
-      check_each([&](u32 fragment) { Detector::locate(work, fragment, {}); });
+      if (index != task.list || !Detector::items_span_fragments) return;
+      for_each_fragment([&, work = work_of<Detector>(index)](u32 fragment) { locate(work, task, fragment); });
     });
   }
 
@@ -144,10 +171,13 @@ class CpuProcessor : public Processor {
   template <bool Usual, typename Detector, typename Rows>
   [[gnu::flatten, gnu::noinline]] static auto process_fragment(const Work<Detector>& shared_work, u32 fragment,
                                                                u32 items, const Rows& start) {
-    Work<Detector> work = shared_work;
-    if (Usual) work.constants.parameters.make_usual();
+    const Work<Detector> work = Usual ? shared_work.made_usual() : shared_work;
     Rows rows = start;
-    for (u32 item = 0; item < items; ++item) Detector::process(work, fragment, item, rows);
+    NextFragment next{work.fragments, fragment};
+    for (u32 item = 0; item < items; ++item) {
+      next.fetch(lines_per_item);
+      Detector::process(work, fragment, item, rows);
+    }
     return rows.position();
   }
 
@@ -159,6 +189,7 @@ class CpuProcessor : public Processor {
     auto rows = make_room<Schema, !Usual>(task, position, position);
     for (u32 fragment = task.first_fragment; fragment < task.end_fragment;) {
       const u32 end_item = fragment + 1 < list.entries.size() ? list.entries[fragment + 1].first_item : list.items;
+      if (!Detector::items_span_fragments) locate(work, task, fragment);
       const CountsOf<Schema> after =
           process_fragment<Usual>(work, fragment, end_item - list.entries[fragment].first_item, rows);
       bool fits = true;

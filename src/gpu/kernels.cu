@@ -12,8 +12,14 @@ namespace {
 
 constexpr u32 warp_size = 32;
 constexpr u32 block_size = 64;
+constexpr u32 locating_block_size = 256;
 
-u32 blocks_for(std::size_t threads) { return static_cast<u32>((threads + block_size - 1) / block_size); }
+template <typename Detector>
+constexpr u32 fragments_per_block = locating_block_size / std::max(Detector::team_size, warp_size);
+
+u32 blocks_for(std::size_t count, u32 per_block = block_size) {
+  return static_cast<u32>((count + per_block - 1) / per_block);
+}
 
 __device__ u32 thread_index() { return (blockIdx.x * block_size) + threadIdx.x; }
 
@@ -34,37 +40,37 @@ struct Items {
   __device__ void process(u32 item, Rows& rows) const {
     const std::span<const FragmentEntry> entries = work.fragments.entries;
     const u32 fragment = last_where(entries.size(), [&](u32 index) { return entries[index].first_item <= item; });
-    if constexpr (Usual) {
-      Work<Detector> usual = work;
-      usual.constants.parameters.make_usual();
-      Detector::process(usual, fragment, item - entries[fragment].first_item, rows);
-    } else {
-      Detector::process(work, fragment, item - entries[fragment].first_item, rows);
-    }
+    Detector::process(Usual ? work.made_usual() : work, fragment, item - entries[fragment].first_item, rows);
   }
 };
 
-/// Clears the faults of the block's fragment. Its first warp then checks the CRC, which also fills the cache.
-__device__ void check_fragment(const Fragments& fragments, bool needs_crc) {
-  if (threadIdx.x == 0) fragments.faults[blockIdx.x] = 0;
-  if (!needs_crc || threadIdx.x >= warp_size) return;
-  FedCrc sum = FedCrc::share<warp_size>(fragments.bytes(blockIdx.x), threadIdx.x);
+/// Clears a fragment's faults, and checks its CRC, which also fills the cache. For a whole warp.
+__device__ void check_fragment(const Fragments& fragments, u32 fragment, bool needs_crc) {
+  const u32 lane = threadIdx.x % warp_size;
+  if (lane == 0) fragments.faults[fragment] = 0;
+  if (!needs_crc) return;
+  FedCrc sum = FedCrc::share<warp_size>(fragments.bytes(fragment), lane);
   for (int distance = warp_size / 2; distance > 0; distance /= 2) {
     sum.remainder ^= __shfl_xor_sync(~0U, sum.remainder, distance);
     sum.all_words ^= __shfl_xor_sync(~0U, sum.all_words, distance);
   }
-  if (threadIdx.x == 0) fragments.check_crc(blockIdx.x, sum);
+  if (lane == 0) fragments.check_crc(fragment, sum);
 }
 
 __global__ void check_unread(const __grid_constant__ Fragments fragments, bool needs_crc) {
-  check_fragment(fragments, needs_crc);
+  check_fragment(fragments, blockIdx.x, needs_crc);
 }
 
+/// A warp checks each of the block's fragments. Their teams then lie side by side, so teams of one share a warp.
 template <typename Detector>
-__global__ void locate(const __grid_constant__ Work<Detector> work, bool needs_crc) {
-  check_fragment(work.fragments, needs_crc);
+__global__ void __launch_bounds__(locating_block_size)
+    locate(const __grid_constant__ Work<Detector> work, bool needs_crc) {
+  const u32 first = blockIdx.x * fragments_per_block<Detector>;
+  const u32 count = min(fragments_per_block<Detector>, static_cast<u32>(work.fragments.entries.size()) - first);
+  if (const u32 warp = threadIdx.x / warp_size; warp < count) check_fragment(work.fragments, first + warp, needs_crc);
   __syncthreads();
-  if (threadIdx.x < Detector::team_size) Detector::locate(work, blockIdx.x, {threadIdx.x, Detector::team_size});
+  if (const u32 team = threadIdx.x / Detector::team_size; team < count)
+    Detector::locate(work, first + team, {threadIdx.x % Detector::team_size, Detector::team_size});
 }
 
 template <typename Detector, bool Usual>
@@ -123,11 +129,6 @@ Items<Detector> items_of(const Launch& launch) {
 }
 
 template <typename Detector>
-bool is_usual(const Launch& launch, const Items<Detector>& items) {
-  return !launch.has_extras && items.work.has_usual_parameters();
-}
-
-template <typename Detector>
 cudaError_t scan(void* memory, std::size_t& bytes, Counts<Detector>* counts, std::size_t size, cudaStream_t stream) {
   return cub::DeviceScan::ExclusiveScan(memory, bytes, counts, ::cuda::std::plus<>{}, Counts<Detector>{},
                                         static_cast<int>(size), stream);
@@ -150,10 +151,10 @@ cudaError_t count_with(const Launch& launch, std::span<u8> scan_memory) {
     if (bit(launch.published_columns, column))
       items.columns[column] = scan_memory.data();  // Not null, and never written.
   }
-  const std::size_t fragments = launch.fragments.entries.size();
+  const u32 blocks = blocks_for(launch.fragments.entries.size(), fragments_per_block<Detector>);
   std::size_t scan_size = scan_memory.size();
-  locate<<<fragments, std::max(Detector::team_size, warp_size), 0, launch.stream>>>(items.work, launch.needs_crc);
-  const auto kernel = is_usual(launch, items) ? count<Detector, true> : count<Detector, false>;
+  locate<<<blocks, locating_block_size, 0, launch.stream>>>(items.work, launch.needs_crc);
+  const auto kernel = items.work.is_usual(launch.has_extras) ? count<Detector, true> : count<Detector, false>;
   kernel<<<blocks_for((items.end + 1) * items.spacing), block_size, 0, launch.stream>>>(items);
   return scan<Detector>(scan_memory.data(), scan_size, items.counts, items.end + 1, launch.stream);
 }
@@ -168,7 +169,7 @@ cudaError_t fill_with(const Launch& launch, u32 first_item, u32 end_item, std::s
   std::apply(
       [&](auto... cells) { ((items.group_masks.rows[cells.group] |= columns[column++] != nullptr ? ~0U : 0U), ...); },
       typename Detector::Schema::Columns{});
-  const auto kernel = is_usual(launch, items) ? fill<Detector, true> : fill<Detector, false>;
+  const auto kernel = items.work.is_usual(launch.has_extras) ? fill<Detector, true> : fill<Detector, false>;
   kernel<<<blocks_for((end_item - first_item) * items.spacing), block_size, 0, launch.stream>>>(items);
   return cudaGetLastError();
 }

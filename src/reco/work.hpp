@@ -87,11 +87,16 @@ struct Work {
   Detector::Constants constants;
   std::span<const float> section_constants;
 
-  /// process() is compiled twice: for any settings, and faster for the usual parameters and columns.
-  [[nodiscard]] bool has_usual_parameters() const {
-    auto usual = constants.parameters;
-    usual.make_usual();
-    return constants.parameters == usual;
+  /// process() is compiled twice: for any settings, and faster for the usual parameters with no extra columns.
+  [[nodiscard]] bool is_usual(bool has_extras) const {
+    return !has_extras && constants.parameters == made_usual().constants.parameters;
+  }
+
+  /// A copy in which the compiler knows the rare parameters.
+  [[nodiscard]] TRIGFARM_HD Work made_usual() const {
+    Work usual = *this;
+    usual.constants.parameters.make_usual();
+    return usual;
   }
 };
 

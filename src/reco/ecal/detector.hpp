@@ -30,6 +30,7 @@ struct Detector {
   static constexpr std::string_view name = "ecal";
   static constexpr FragmentKind kind = FragmentKind::rocket;
   static constexpr u32 team_size = 128;
+  static constexpr bool items_span_fragments = false;
   static constexpr auto fault_names = std::to_array<std::string_view>(
       {"ecal_bad_header", "ecal_bad_length", "ecal_channel_order", "ecal_unknown_channel", "ecal_bad_samples"});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/cached_array.hpp"
 #include "reco/strips/columns.hpp"
 #include "reco/strips/constants.hpp"
 
@@ -25,7 +26,7 @@ class Clusterizer {
 
   /// Strips must ascend.
   TRIGFARM_HD void add(int strip, int adc) {
-    const u16 constant = strips_[strip];
+    const u32 constant = strips_[strip];
     if (constant >= bad_strip) return;
     const NoiseCuts cuts = cuts_[constant];
     if (adc < cuts.channel) return;
@@ -55,7 +56,7 @@ class Clusterizer {
   /// Modules follow each other in memory as they do in the work, and the strips' constants exceed a CPU's caches.
   [[gnu::always_inline]] TRIGFARM_HD void prefetch_next_module(u32 pair) const {
     for (u32 strip = 0; strip < strips_per_channel; strip += cache_line / sizeof(u16))
-      prefetch(strips_, sizeof(u16) * (strips_per_module + (pair * strips_per_channel) + strip));
+      prefetch(strips_.data(), sizeof(u16) * (strips_per_module + (pair * strips_per_channel) + strip));
   }
 
   TRIGFARM_HD void finish() {
@@ -73,7 +74,7 @@ class Clusterizer {
   [[nodiscard]] TRIGFARM_HD int bad_beside(int strip, int step, int most) const {
     int count = 0;
     for (strip += step; count < most && static_cast<u32>(strip) < strips_per_module; strip += step, ++count) {
-      if (strips_[strip] < bad_strip) break;
+      if (strips_.data()[strip] < bad_strip) break;
     }
     return count;
   }
@@ -126,8 +127,8 @@ class Clusterizer {
 
   Parameters parameters_;
   const Module* module_;
-  const u16* strips_;
-  const float* inverse_gains_;
+  CachedArray<u16> strips_;
+  CachedArray<float> inverse_gains_;
   const NoiseCuts* cuts_;
   Rows* rows_;
   bool has_cluster_ = false;

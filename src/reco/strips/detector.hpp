@@ -14,6 +14,7 @@ struct Detector {
   static constexpr std::string_view name = "strips";
   static constexpr FragmentKind kind = FragmentKind::legacy;
   static constexpr u32 team_size = 1;
+  static constexpr bool items_span_fragments = true;
   static constexpr auto fault_names =
       std::to_array<std::string_view>({"strip_bad_header", "strip_unsupported_mode", "strip_bad_channel_length",
                                        "strip_fe_overflow", "strip_fe_missing", "strip_apv_address_error",

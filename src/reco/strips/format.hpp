@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/cached_array.hpp"
 #include "reco/strips/constants.hpp"
 #include "reco/work.hpp"
 
@@ -42,14 +43,14 @@ struct SpecialHeader {
 
 /// Bytes that are stored in another order within their 64-bit words.
 struct SwizzledBytes {
-  const u8* data;
+  CachedArray<u8> data;
   u32 swizzle;
   TRIGFARM_HD u32 operator[](u32 offset) const { return data[offset ^ swizzle]; }
   [[nodiscard]] TRIGFARM_HD u32 u16_at(u32 offset) const { return (*this)[offset] | ((*this)[offset + 1] << 8); }
 };
 
 TRIGFARM_HD inline SwizzledBytes stream_of(Bytes fragment, SpecialHeader header) {
-  return {fragment.data() + body_offset + header.fe_header_bytes(), header.is_swapped() ? 3U : 7U};
+  return {CachedArray{fragment.data() + body_offset + header.fe_header_bytes()}, header.is_swapped() ? 3U : 7U};
 }
 
 /// A channel in the stream. One that is not to be read has length 0.
@@ -84,7 +85,7 @@ TRIGFARM_HD inline UnitStatus unit_status(Bytes fragment, SpecialHeader header, 
     high = (low >> 36) | (word(1) << 28);
     status.present = bits<63, 48>(word(1)) != 0;
   } else {
-    const SwizzledBytes body{fragment.data() + body_offset, header.is_swapped() ? 4U : 0U};
+    const SwizzledBytes body{CachedArray{fragment.data() + body_offset}, header.is_swapped() ? 4U : 0U};
     low = body.u16_at(3 * unit) | (body[(3 * unit) + 2] << 16);
     high = low >> 12;
   }
