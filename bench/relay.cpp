@@ -85,7 +85,7 @@ double relay_throughput(int chains, double out_per_in, const Security& security,
 
 double best_relay_rate(double bytes_in, double bytes_out, const Security& security, double seconds) {
   double best = 0;
-  for (const unsigned cores_for_a_chain : {4, 3, 2}) {
+  for (const unsigned cores_for_a_chain : {4, 2, 1}) {
     const auto chains = static_cast<int>(std::max(available_cores() / cores_for_a_chain, 1U));
     best = std::max(best, relay_throughput(chains, bytes_out / bytes_in, security, seconds / 3));
   }

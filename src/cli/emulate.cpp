@@ -66,13 +66,12 @@ int emulate(const Common& common, const EmulateOptions& options) {
   settings.faults.silence_time = Seconds{options.silence_s};
   Signals signals;
   const emulator::Playlist playlist = make_playlist(config, options);
-  // Enough for full batches from four slices, and a few messages for each source. With more, data only waits longer and
-  // falls out of the caches.
+  // Enough for four slices to gather full batches, with a few messages for each source.
   const emulator::Feed preview = playlist();
   const Event* const first = preview().event;
-  const std::size_t event_bytes = std::max(mebibyte, first != nullptr ? first->payload_bytes() : 0);
-  settings.budget_bytes = options.budget_mib ? *options.budget_mib * mebibyte
-                                             : (160 * event_bytes) + (settings.addresses.size() * mebibyte / 2);
+  const std::size_t under_way = std::max(320 * mebibyte, first != nullptr ? 96 * first->payload_bytes() : 0);
+  settings.budget_bytes =
+      options.budget_mib ? *options.budget_mib * mebibyte : under_way + (settings.addresses.size() * mebibyte / 2);
   emulator::Emulator sources{settings, playlist};
   spdlog::info("{} source(s) are waiting for a node", config.readout.sources.size());
   notify_systemd("READY=1");

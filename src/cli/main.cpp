@@ -109,7 +109,7 @@ class CommandLine {
     own.add_flag("--new-run", emulate_.new_run, "Takes the run number from the clock")->excludes("--run");
     own.add_option("--events-per-lumi", emulate_.events_per_lumi, "The length of a lumi section")->check(at_least(1));
     own.add_option("--budget-mib", emulate_.budget_mib,
-                   "Unacknowledged data that the sources keep (default: 160 events or MiB, and 0.5 MiB a source)")
+                   "Unacknowledged data that the sources keep (default: 320 MiB or 96 events, and 0.5 MiB a source)")
         ->check(CLI::Range(1, 1 << 20));
     own.add_option("--inject", emulate_.inject, "KIND=CHANCE,...: corrupt, missing, late, duplicate, burst, silence")
         ->delimiter(',')

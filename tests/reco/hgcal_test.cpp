@@ -149,7 +149,7 @@ TEST(PacketBody, ReadsLikeItsOrderedCopyAtEveryLength) {
       ASSERT_EQ(stored.byte_at(position), ordered.byte_at(position)) << position;
       ASSERT_EQ(stored.two_words(position), ordered.two_words(position)) << position;
     }
-    bytes[random.below(4 * (words + 1)) ^ 7] ^= 1U << random.below(8);
+    bytes[random.below(std::size_t{4} * (words + 1)) ^ 7] ^= 1U << random.below(8);
     ASSERT_FALSE(stored.crc_holds(table) || OrderedBody(bytes, words).crc_holds(table)) << words;
   }
 }
