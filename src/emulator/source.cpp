@@ -14,8 +14,6 @@ constexpr std::size_t most_kept_messages = 4096;
 constexpr std::size_t full_message_bytes = std::size_t{512} * 1024;
 /// Within the protocol's 100 ms, though a poll counts in whole milliseconds.
 constexpr auto heartbeat_period = 98ms;
-/// Heartbeats that are due this soon go together.
-constexpr auto heartbeat_precision = 4ms;
 
 }  // namespace
 
@@ -109,19 +107,17 @@ void Source::flush() {
   message->lent = true;
   const std::shared_ptr<const void> loan{nullptr, [message](const void*) { message->lent = false; }};
   socket_.send(lend(Bytes{message->bytes}.first(message->size), loan), zmq::send_flags::none);
-  slice.last_sent = Clock::now();
 }
 
-void Source::send_heartbeat(Slice& slice) {
+void Source::send_heartbeat(const Slice& slice) {
   const wire::DataHeader header = header_for(slice);
   socket_.send(zmq::const_buffer{&header, sizeof header});
-  slice.last_sent = Clock::now();
 }
 
 void Source::end_run(u32 run) {
   flush();
   horizon_ = {run, wire::end_of_run};
-  for (Slice& slice : slices_) send_heartbeat(slice);
+  for (const Slice& slice : slices_) send_heartbeat(slice);
 }
 
 void Source::serve(std::chrono::milliseconds timeout) {
@@ -134,10 +130,9 @@ void Source::serve(std::chrono::milliseconds timeout) {
   read_acks();
   const auto now = Clock::now();
   if (now < next_heartbeats_) return;
-  for (Slice& slice : slices_) {
-    if (now - slice.last_sent >= heartbeat_period - heartbeat_precision) send_heartbeat(slice);
-  }
-  next_heartbeats_ = std::ranges::min_element(slices_, {}, &Slice::last_sent)->last_sent + heartbeat_period;
+  for (const Slice& slice : slices_) send_heartbeat(slice);
+  // All sources beat together, so an idle node wakes once for several.
+  next_heartbeats_ = now + heartbeat_period - (now.time_since_epoch() % heartbeat_period);
 }
 
 void Source::read_acks() {
@@ -147,7 +142,7 @@ void Source::read_acks() {
       take_ack(*ack);
     } else if (!bytes.empty() && bytes.front() == 1) {  // A subscription. A heartbeat shows the node what it lacks.
       const bool names_a_slice = bytes.size() > wire::topic_bytes;
-      for (Slice& slice : slices_) {
+      for (const Slice& slice : slices_) {
         if (names_a_slice && load<u16>(bytes, wire::topic_bytes - 1) != slice.number) continue;
         subscribed_.insert(slice.number);
         send_heartbeat(slice);

@@ -49,7 +49,6 @@ class Source {
     u32 round = 0;
     u64 oldest = 0;
     std::deque<MessagePointer> kept;
-    Clock::time_point last_sent;
 
     [[nodiscard]] u64 next() const { return oldest + kept.size(); }
   };
@@ -57,7 +56,7 @@ class Source {
   [[nodiscard]] wire::DataHeader header_for(const Slice& slice) const;
   MessagePointer start_message(const u8* first_payload);
   void retire(MessagePointer message);
-  void send_heartbeat(Slice& slice);
+  void send_heartbeat(const Slice& slice);
   void read_acks();
   void take_ack(const wire::Ack& ack);
 
