@@ -1,6 +1,13 @@
 #include "engine/engine.hpp"
 
 namespace trigfarm {
+namespace {
+
+/// Gathering prolongs itself, since larger batches hold their streams longer, so a short burst must not start it.
+constexpr double jobs_remembered = 256;
+constexpr double overloaded_share = 0.75;
+
+}  // namespace
 
 struct Engine::Stream {
   InputBatch batch;
@@ -37,12 +44,13 @@ void Engine::rethrow_failure() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+bool Engine::is_crowded() const { return unfinished_ >= std::max<std::size_t>(2 * setup_.streams / 3, 2); }
+
 bool Engine::admits(std::size_t lane, bool is_pressing) {
   const std::scoped_lock lock{mutex_};
-  const std::size_t open_to_all = std::max<std::size_t>(2 * setup_.streams / 3, 2);
+  const bool gathers = !is_pressing && crowded_share_ >= overloaded_share;
   // A lane's first job may queue, so that no lane starves.
-  const bool admitted =
-      is_pressing ? unfinished_ < setup_.streams || lanes_[lane].unfinished.empty() : unfinished_ < open_to_all;
+  const bool admitted = gathers ? !is_crowded() : unfinished_ < setup_.streams || lanes_[lane].unfinished.empty();
   if (!admitted) turned_away_.insert(lane);
   return admitted;
 }
@@ -56,6 +64,7 @@ std::optional<Clock::time_point> Engine::busy_since(std::size_t lane) const {
 void Engine::submit(Job job) {
   std::unique_lock lock{mutex_};
   lanes_[job.lane].unfinished.push_back(Clock::now());
+  crowded_share_ += ((is_crowded() || job.events.size() > 1 ? 1 : 0) - crowded_share_) / jobs_remembered;
   ++unfinished_;
   queue_.push_back(std::move(job));
   if (idle_.empty()) return;

@@ -52,7 +52,7 @@ class Engine {
   ~Engine();
 
   /// Whether a lane should submit its events now, or gather more until it is told of progress. A batch has a cost
-  /// whatever its size, so a third of the streams is kept for jobs that are pressing: full, or late.
+  /// whatever its size, so under lasting load a third of the streams is kept for pressing jobs: full, or late.
   [[nodiscard]] bool admits(std::size_t lane, bool is_pressing);
   /// Never waits.
   void submit(Job job);
@@ -74,7 +74,8 @@ class Engine {
   };
 
   void wait_until_fewer_than(std::size_t jobs) const;
-  /// Call with the lock held.
+  /// Call these two with the lock held.
+  [[nodiscard]] bool is_crowded() const;
   void stop();
   void serve(Stream& stream);
   void run(Stream& stream, const Job& job, u64 ticket);
@@ -88,6 +89,7 @@ class Engine {
   std::vector<LaneJobs> lanes_;
   std::set<std::size_t> turned_away_;
   std::size_t unfinished_ = 0;
+  double crowded_share_ = 0;  ///< Of recent jobs, those that met a crowd or had gathered events.
   bool stopping_ = false;
   std::exception_ptr failure_;
   std::atomic<bool> device_failed_{false};

@@ -217,12 +217,11 @@ TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
   EXPECT_EQ(woken.get_future().get(), 0U);
 }
 
-TEST(Engine, KeepsSomeStreamsForPressingJobsAndWakesALaneThatHasNoJob) {
+TEST(Engine, KeepsSomeStreamsForPressingJobsOnlyUnderLastingLoad) {
   const World world;
   const Config config = world.config();
   const auto backend = make_cpu_backend(1);
   const ResultPool pool{allocate_pageable(mebibyte)};
-  std::promise<void> release;
   std::promise<std::size_t> woken;
   Engine engine{{.options = &config.engine,
                  .backend = backend.get(),
@@ -231,16 +230,21 @@ TEST(Engine, KeepsSomeStreamsForPressingJobsAndWakesALaneThatHasNoJob) {
                  .lanes = 2,
                  .conditions = [conditions = world.conditions()] { return conditions; },
                  .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
-  const Job held{.deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
-  engine.submit(held);
-  EXPECT_TRUE(engine.admits(1, false));
-  engine.submit(held);
-  EXPECT_TRUE(engine.admits(0, true));
-  EXPECT_FALSE(engine.admits(1, false));
-  release.set_value();
-  EXPECT_EQ(woken.get_future().get(), 1U);
-  engine.wait_until_idle();
-  EXPECT_TRUE(engine.admits(1, false));
+  const auto while_holding = [&](int jobs, const std::function<void()>& check) {
+    std::promise<void> release;
+    const Job held{.deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
+    for (int job = 0; job < jobs; ++job) engine.submit(held);
+    check();
+    release.set_value();
+    engine.wait_until_idle();
+  };
+  while_holding(3, [&] { EXPECT_TRUE(engine.admits(1, false)) << "a burst"; });
+  while_holding(600, [] {});
+  while_holding(1, [&] { EXPECT_TRUE(engine.admits(1, false)); });
+  while_holding(2, [&] { EXPECT_TRUE(engine.admits(0, true) && !engine.admits(1, false)); });
+  EXPECT_EQ(woken.get_future().get(), 1U) << "though it has no job of its own";
+  for (int job = 0; job < 100; ++job) while_holding(1, [] {});
+  while_holding(3, [&] { EXPECT_TRUE(engine.admits(1, false)) << "the load has passed"; });
 }
 
 TEST(ResultPool, FillsUpAndSaysWhenItHasRoomAgain) {
