@@ -187,20 +187,20 @@ class CpuProcessor : public Processor {
     const InputBatch::List& list = batch_->lists()[task.list];
     CountsOf<Schema> position{};
     auto rows = make_room<Schema, !Usual>(task, position, position);
-    for (u32 fragment = task.first_fragment; fragment < task.end_fragment;) {
+    const auto fits = [&](const CountsOf<Schema>& needed) {
+      return std::ranges::equal(needed.rows, task.capacity,
+                                [](u32 count, u32 room) { return room == 0 || count <= room; });
+    };
+    for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment) {
       const u32 end_item = fragment + 1 < list.entries.size() ? list.entries[fragment + 1].first_item : list.items;
+      const u32 items = end_item - list.entries[fragment].first_item;
       if (!Detector::items_span_fragments) locate(work, task, fragment);
-      const CountsOf<Schema> after =
-          process_fragment<Usual>(work, fragment, end_item - list.entries[fragment].first_item, rows);
-      bool fits = true;
-      for (std::size_t group = 0; group < after.rows.size(); ++group) {
-        fits = fits && (task.capacity[group] == 0 || after.rows[group] <= task.capacity[group]);
-      }
-      if (!fits) {
+      CountsOf<Schema> after = process_fragment<Usual>(work, fragment, items, rows);
+      while (!fits(after)) {
         rows = make_room<Schema, !Usual>(task, position, after);
-        continue;
+        after = process_fragment<Usual>(work, fragment, items, rows);
       }
-      std::ranges::copy((after - position).rows, &states_[task.list].fragment_rows[fragment++ * after.rows.size()]);
+      std::ranges::copy((after - position).rows, &states_[task.list].fragment_rows[fragment * after.rows.size()]);
       position = after;
       rows.rewind(after);
     }
