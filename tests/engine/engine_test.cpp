@@ -182,22 +182,31 @@ TEST_P(Batching, PacksAnEventAlikeWithAndWithoutHelpers) {
   }
 }
 
+/// What an engine on one CPU thread needs. It expects at most one lane to be woken.
+struct EngineParts {
+  Engine::Setup setup(std::size_t streams, std::size_t lanes) {
+    return {.options = &config.engine,
+            .backend = backend.get(),
+            .pool = &pool,
+            .streams = streams,
+            .lanes = lanes,
+            .conditions = [conditions = world.conditions()] { return conditions; },
+            .on_progress = [this](std::size_t lane) { woken.set_value(lane); }};
+  }
+
+  World world;
+  Config config = world.config();
+  std::unique_ptr<Backend> backend = make_cpu_backend(1);
+  ResultPool pool{allocate_pageable(mebibyte)};
+  std::promise<std::size_t> woken;
+};
+
 TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
-  const World world;
-  const Config config = world.config();
-  const auto backend = make_cpu_backend(1);
-  const ResultPool pool{allocate_pageable(mebibyte)};
+  EngineParts parts;
   std::promise<void> release;
   std::promise<void> other_lane_done;
-  std::promise<std::size_t> woken;
   std::vector<int> order;
-  Engine engine{{.options = &config.engine,
-                 .backend = backend.get(),
-                 .pool = &pool,
-                 .streams = 3,
-                 .lanes = 3,
-                 .conditions = [conditions = world.conditions()] { return conditions; },
-                 .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
+  Engine engine{parts.setup(3, 3)};
   const auto held_job = [&, released = release.get_future().share()](int number) {
     return Job{.deliver = [&order, released, number](const auto&...) {
       released.wait();
@@ -214,22 +223,12 @@ TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
   release.set_value();
   engine.wait_until_idle();
   EXPECT_EQ(order, (std::vector{1, 2, 3}));
-  EXPECT_EQ(woken.get_future().get(), 0U);
+  EXPECT_EQ(parts.woken.get_future().get(), 0U);
 }
 
 TEST(Engine, KeepsSomeStreamsForPressingJobsOnlyUnderLastingLoad) {
-  const World world;
-  const Config config = world.config();
-  const auto backend = make_cpu_backend(1);
-  const ResultPool pool{allocate_pageable(mebibyte)};
-  std::promise<std::size_t> woken;
-  Engine engine{{.options = &config.engine,
-                 .backend = backend.get(),
-                 .pool = &pool,
-                 .streams = 4,
-                 .lanes = 2,
-                 .conditions = [conditions = world.conditions()] { return conditions; },
-                 .on_progress = [&](std::size_t lane) { woken.set_value(lane); }}};
+  EngineParts parts;
+  Engine engine{parts.setup(4, 2)};
   const auto while_holding = [&](int jobs, const std::function<void()>& check) {
     std::promise<void> release;
     const Job held{.deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
@@ -242,7 +241,7 @@ TEST(Engine, KeepsSomeStreamsForPressingJobsOnlyUnderLastingLoad) {
   while_holding(600, [] {});
   while_holding(1, [&] { EXPECT_TRUE(engine.admits(1, false)); });
   while_holding(2, [&] { EXPECT_TRUE(engine.admits(0, true) && !engine.admits(1, false)); });
-  EXPECT_EQ(woken.get_future().get(), 1U) << "though it has no job of its own";
+  EXPECT_EQ(parts.woken.get_future().get(), 1U) << "though it has no job of its own";
   for (int job = 0; job < 100; ++job) while_holding(1, [] {});
   while_holding(3, [&] { EXPECT_TRUE(engine.admits(1, false)) << "the load has passed"; });
 }
