@@ -145,6 +145,7 @@ class Rig {
       std::this_thread::sleep_until(half_start + clock_duration(Seconds{std::min(options.seconds, 0.5)}));
       rates.at(half % 2) += static_cast<double>(arrived_ - before) / seconds_since(half_start);
     }
+    wait_until([this] { return timed_ > 0; });  // A short run can fall between two large batches.
     timing_ = false;
     const double seconds = seconds_since(start);
     const double cores = (cpu_seconds() - cpu_before) / seconds;
@@ -163,7 +164,6 @@ class Rig {
       for (const BatchReader& sample : own.samples) workload_->verify(sample);
       for (const BatchReader& sample : own.samples) verified += sample.events();
     }
-    if (all.events == 0) fail("no events arrived while the clock ran");
     const auto events = static_cast<double>(all.events);
     Report report{{"benchmark", with_latencies_ ? "latency" : "daemon"},
                   {"device", status.at("device")},
@@ -222,7 +222,10 @@ class Rig {
       const auto delivery = consumer.receive(50ms);
       if (!delivery) continue;
       arrived_ += delivery->batch.events();
-      if (timing_) received.add(delivery->batch, with_latencies_);
+      if (timing_) {
+        received.add(delivery->batch, with_latencies_);
+        timed_ += delivery->batch.events();
+      }
       consumer.acknowledge(*delivery);
     }
   }
@@ -230,6 +233,7 @@ class Rig {
   const Workload* workload_;
   bool with_latencies_;
   std::atomic<u64> arrived_{0};
+  std::atomic<u64> timed_{0};
   std::atomic<bool> timing_{false};
   std::vector<Received> received_;
   std::deque<NodeProcess> nodes_;
