@@ -253,7 +253,8 @@ class CpuProcessor : public Processor {
   void copy_rows(const Task& task, const Placement& placement) const {
     const std::vector<ColumnSpec>& specs = detectors()[task.list].columns;
     for (std::size_t column = 0; column < specs.size(); ++column) {
-      const auto& [name, dtype, width, group, optional] = specs[column];
+      const std::size_t width = specs[column].width;
+      const unsigned group = specs[column].group;
       const u32 base = tally_.first_row(task.list, placement.first_event, group);
       const u32 first = std::max(base, task.first_rows[group]);
       const u32 end =

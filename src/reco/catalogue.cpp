@@ -35,7 +35,8 @@ struct Catalogue {
     };
     const auto add_column = [&]<typename Cell>(Cell) {
       using Value = Cell::Value;
-      info.columns.push_back({Cell::name, dtype_of<Value>(), sizeof(Value), Cell::group, Cell::optional});
+      info.columns.push_back(
+          {Cell::name, dtype_of<Value>(), sizeof(Value), Cell::group, Cell::optional, is_extra<Schema, Cell>});
     };
     std::apply([&](auto... cells) { (add_column(cells), ...); }, typename Schema::Columns{});
     fault_names.insert(fault_names.end(), Detector::fault_names.begin(), Detector::fault_names.end());
@@ -105,8 +106,7 @@ std::optional<std::size_t> Publication::add(std::string_view name, bool all_colu
 bool Publication::has_extras(std::size_t detector) const {
   const DetectorInfo& info = detectors()[detector];
   for (std::size_t column = 0; column < info.columns.size(); ++column) {
-    const ColumnSpec& spec = info.columns[column];
-    if (has_column(detector, column) && (spec.optional || !info.groups[spec.group].by_default)) return true;
+    if (has_column(detector, column) && info.columns[column].is_extra) return true;
   }
   return false;
 }

@@ -14,6 +14,7 @@ struct ColumnSpec {
   std::size_t width = 0;
   unsigned group = 0;
   bool optional = false;
+  bool is_extra = false;  ///< Optional, or of a table that is not published by default.
 };
 
 /// A detector, as code that does not know its type sees it.
