@@ -44,6 +44,16 @@ struct Task {
   std::vector<u32> rows;
 };
 
+/// Where an item may read other fragments, all are located before any is processed. Elsewhere each is located just
+/// before its turn, when it is in cache. Fragments of no detector have only their CRC checked, in that first pass.
+bool starts_beforehand(const Task* task) {
+  bool beforehand = true;
+  for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
+    if (index == task->list) beforehand = Detector::items_span_fragments;
+  });
+  return beforehand;
+}
+
 /// One detector's intermediate data.
 struct ListState {
   std::vector<u64> located;
@@ -66,7 +76,7 @@ class CpuProcessor : public Processor {
     tally_.fault_masks = fault_masks_;
     tasks_.clear();
     for (std::size_t list = 0; list < states_.size(); ++list) share_out(list);
-    run_tasks([this](Task& task) { locate_beforehand(task); });
+    if (std::ranges::any_of(tasks_, starts_beforehand)) run_tasks([this](Task& task) { locate_beforehand(task); });
     run_tasks([this](Task& task) {
       for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
         if (index != task.list) return;
@@ -150,9 +160,8 @@ class CpuProcessor : public Processor {
     Detector::locate(work, fragment, {});
   }
 
-  /// Where an item may read other fragments, all are located before any is processed. Elsewhere each is located just
-  /// before its turn, when it is in cache.
   void locate_beforehand(const Task& task) {
+    if (!starts_beforehand(&task)) return;
     const Fragments fragments = fragments_of(task.list);
     const auto for_each_fragment = [&](auto visit) {
       for (u32 fragment = task.first_fragment; fragment < task.end_fragment; ++fragment) {
@@ -162,7 +171,7 @@ class CpuProcessor : public Processor {
     };
     if (task.list == detectors().size()) for_each_fragment([&](u32 fragment) { check_crc(fragments, task, fragment); });
     for_each_detector([&]<typename Detector>(Detector, std::size_t index) {
-      if (index != task.list || !Detector::items_span_fragments) return;
+      if (index != task.list) return;
       for_each_fragment([&, work = work_of<Detector>(index)](u32 fragment) { locate(work, task, fragment); });
     });
   }
