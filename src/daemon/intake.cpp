@@ -20,6 +20,8 @@ constexpr auto noticeable_wait = 500ms;
 constexpr auto ack_patience = 10ms;
 /// And this long, if the source has nothing that waits for one.
 constexpr auto idle_ack_patience = 400ms;
+/// With no records for this long, a lane is idle.
+constexpr auto idle_after = 1s;
 
 }  // namespace
 
@@ -69,9 +71,18 @@ bool Intake::is_far_ahead(std::size_t source) const {
   return waiting > half_budget_ / links_.size();
 }
 
+std::optional<std::size_t> Intake::sentinel() const {
+  if (last_read_ - last_record_ < idle_after) return std::nullopt;
+  for (std::size_t source = 0; source < links_.size(); ++source) {
+    if (links_[source].is_connected() && !watches_[source].masked && !absent_[source]) return source;
+  }
+  return std::nullopt;
+}
+
 void Intake::read(int wakeup, std::chrono::milliseconds timeout, bool reading) {
   std::size_t ready = 0;
   for (const auto& [slice, builder] : builders_) ready += builder.ready_cost();
+  const std::optional<std::size_t> only_waker = sentinel();
   std::vector<zmq::pollitem_t> items;
   std::vector<std::pair<std::size_t, bool>> polled;
   for (std::size_t source = 0; source < links_.size() && reading && ready < half_budget_; ++source) {
@@ -79,6 +90,7 @@ void Intake::read(int wakeup, std::chrono::milliseconds timeout, bool reading) {
     if (!awaited) watches_[source].awaited = {};
     if (!awaited && is_far_ahead(source)) continue;
     items.push_back(links_[source].poll_item());
+    if (only_waker && source != *only_waker && !awaited) items.back().events = 0;
     polled.emplace_back(source, awaited);
     if (links_[source].may_have_input()) timeout = 0ms;
   }
@@ -94,7 +106,7 @@ void Intake::read(int wakeup, std::chrono::milliseconds timeout, bool reading) {
     Watch& watch = watches_[source];
     watch.unheard = awaited ? watch.unheard + elapsed : Clock::duration{};
     if (awaited) watch.awaited += elapsed;
-    const bool has_input = items[index].revents != 0 || links_[source].may_have_input();
+    const bool has_input = items[index].revents != 0 || items[index].events == 0 || links_[source].may_have_input();
     for (int taken = 0; taken < messages_per_turn && has_input && (taken == 0 || !is_far_ahead(source)); ++taken) {
       auto message = links_[source].receive();
       if (!message) break;
@@ -143,7 +155,10 @@ void Intake::take(std::size_t source, std::shared_ptr<zmq::message_t> message) {
   const auto outcome = builder->second.receive(
       source, {*header, bytes.subspan(sizeof *header), std::move(message), Clock::now(), too_large});
   using Kind = SliceBuilder::Outcome::Kind;
-  if (outcome.records > 0) watch.awaited = {};
+  if (outcome.records > 0) {
+    watch.awaited = {};
+    last_record_ = last_read_;
+  }
   if (is_data && outcome.kind != Kind::ahead)
     (outcome.kind == Kind::taken ? metrics_->messages : metrics_->repeated_messages).Increment();
   if (outcome.malformed || too_large) metrics_->malformed_messages.Increment();

@@ -46,6 +46,8 @@ class Intake {
 
   [[nodiscard]] bool is_awaited(std::size_t source) const;
   [[nodiscard]] bool is_far_ahead(std::size_t source) const;
+  /// An event needs every source, so an idle lane lets one of them wake it, and reads the others' heartbeats then.
+  [[nodiscard]] std::optional<std::size_t> sentinel() const;
   void take(std::size_t source, std::shared_ptr<zmq::message_t> message);
 
   const Config::Readout* readout_;
@@ -56,6 +58,7 @@ class Intake {
   std::vector<bool> absent_;
   std::map<u16, SliceBuilder> builders_;
   Clock::time_point last_read_ = Clock::now();
+  Clock::time_point last_record_ = last_read_;
   std::optional<Clock::time_point> answer_by_;  ///< Set while a message that was read may still lack its ack.
 };
 

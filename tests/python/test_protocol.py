@@ -156,6 +156,16 @@ def test_a_silent_source_is_given_up_and_its_late_records_still_come(rig, contex
     assert consumer.events(1) == "2", "the time for which the node was frozen does not count"
 
 
+@pytest.mark.parametrize("sender", [0, 1])
+def test_an_idle_node_hears_any_one_source(rig, context, sender):
+    rig.configure(readout={"source_timeout_s": 0.2})
+    rig.serve()
+    sources = [PlainSource(context, address) for address in rig.sources]
+    time.sleep(1.5)
+    sources[sender].send(record(1))
+    assert Dealer(context, rig.results).events(1) == "1:missing_source"
+
+
 def test_a_batch_moves_on_from_a_silent_consumer(rig, context):
     rig.configure(sources=1)
     rig.serve()
