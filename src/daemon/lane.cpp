@@ -82,17 +82,17 @@ void Lane::submit_jobs() {
       backlog_since_.reset();
       return;
     }
-    const bool is_pressing = builder->ready_cost() >= parts_.config->engine.batch_bytes ||
-                             Clock::now() - builder->next_ready()->event.arrived >= gathering_time;
-    if (!parts_.engine->admits(number_, is_pressing)) {
+    const bool is_late = Clock::now() - builder->next_ready()->event.arrived >= gathering_time;
+    const std::size_t allowance = parts_.engine->allowance(number_, builder->ready_cost(), is_late);
+    if (allowance == 0) {
       if (!backlog_since_) backlog_since_ = Clock::now();
       return;
     }
-    submit_job(slice, *builder);
+    submit_job(slice, *builder, allowance);
   }
 }
 
-void Lane::submit_job(u16 slice, SliceBuilder& builder) {
+void Lane::submit_job(u16 slice, SliceBuilder& builder, std::size_t most_bytes) {
   using Verdict = Quarantine::Verdict;
   const EngineOptions& options = parts_.config->engine;
   const auto receipt = std::make_shared<Receipt>();
@@ -107,8 +107,7 @@ void Lane::submit_job(u16 slice, SliceBuilder& builder) {
     bytes += next->event.payload_bytes();
     const bool belongs =
         !next->run_ended && next->event.section() == section && parts_.quarantine->verdict(next->event.key) == verdict;
-    if (!job.events.empty() && (!belongs || bytes > options.batch_bytes || job.events.size() == options.batch_events))
-      break;
+    if (!job.events.empty() && (!belongs || bytes > most_bytes || job.events.size() == options.batch_events)) break;
     BuiltEvent built = builder.take_ready();
     if (verdict == Verdict::refused) {
       built.event.parts.clear();

@@ -60,7 +60,7 @@ class Lane {
  private:
   void serve(const std::stop_token& stop);
   void submit_jobs();
-  void submit_job(u16 slice, SliceBuilder& builder);
+  void submit_job(u16 slice, SliceBuilder& builder, std::size_t most_bytes);
   void keep_house(bool draining);
 
   Parts parts_;

@@ -6,6 +6,8 @@ namespace {
 /// Gathering prolongs itself, since larger batches hold their streams longer, so a short burst must not start it.
 constexpr double jobs_remembered = 256;
 constexpr double overloaded_share = 0.75;
+/// Packing less takes no longer than starting another batch.
+constexpr std::size_t least_dealt_bytes = mebibyte;
 
 }  // namespace
 
@@ -44,15 +46,20 @@ void Engine::rethrow_failure() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-bool Engine::is_crowded() const { return unfinished_ >= std::max<std::size_t>(2 * setup_.streams / 3, 2); }
-
-bool Engine::admits(std::size_t lane, bool is_pressing) {
+std::size_t Engine::allowance(std::size_t lane, std::size_t ready_bytes, bool is_late) {
+  const std::size_t whole = setup_.options->batch_bytes;
   const std::scoped_lock lock{mutex_};
-  const bool gathers = !is_pressing && crowded_share_ >= overloaded_share;
+  const std::size_t free_streams = setup_.streams - std::min(unfinished_, setup_.streams);
+  const bool is_overloaded = gathered_share_ >= overloaded_share;
+  const bool gathers = is_overloaded && !is_late && ready_bytes < whole;
+  const bool is_crowded = unfinished_ >= std::max<std::size_t>(2 * setup_.streams / 3, 2);
   // A lane's first job may queue, so that no lane starves.
-  const bool admitted = gathers ? !is_crowded() : unfinished_ < setup_.streams || lanes_[lane].unfinished.empty();
-  if (!admitted) turned_away_.insert(lane);
-  return admitted;
+  if (gathers ? is_crowded : free_streams == 0 && !lanes_[lane].unfinished.empty()) {
+    turned_away_.insert(lane);
+    return 0;
+  }
+  if (is_overloaded || free_streams == 0) return whole;
+  return std::min(std::max(ready_bytes / free_streams, least_dealt_bytes), whole);
 }
 
 std::optional<Clock::time_point> Engine::busy_since(std::size_t lane) const {
@@ -64,7 +71,7 @@ std::optional<Clock::time_point> Engine::busy_since(std::size_t lane) const {
 void Engine::submit(Job job) {
   std::unique_lock lock{mutex_};
   lanes_[job.lane].unfinished.push_back(Clock::now());
-  crowded_share_ += ((is_crowded() || job.events.size() > 1 ? 1 : 0) - crowded_share_) / jobs_remembered;
+  gathered_share_ += ((job.events.size() > 1 ? 1 : 0) - gathered_share_) / jobs_remembered;
   ++unfinished_;
   queue_.push_back(std::move(job));
   if (idle_.empty()) return;

@@ -43,7 +43,7 @@ class Engine {
     const Backend* standby = nullptr;
     /// Gets the events of each batch that failed, before the standby is given them.
     std::function<void(std::span<const Event>, const DeviceError&)> on_device_error;
-    /// Called after a job, for each lane that was turned away by admits().
+    /// Called after a job, for each lane that was turned away by allowance().
     std::function<void(std::size_t lane)> on_progress;
   };
 
@@ -51,9 +51,10 @@ class Engine {
   /// Finishes the batches under way and drops the rest.
   ~Engine();
 
-  /// Whether a lane should submit its events now, or gather more until it is told of progress. A batch has a cost
-  /// whatever its size, so under lasting load a third of the streams is kept for pressing jobs: full, or late.
-  [[nodiscard]] bool admits(std::size_t lane, bool is_pressing);
+  /// How many bytes of its ready events a lane should put in its next job, or 0 to gather more until it is told of
+  /// progress. A burst is dealt over the free streams, to be packed side by side. But a batch has a cost whatever its
+  /// size, so under lasting load jobs are whole, and a third of the streams is kept for those that are full or late.
+  [[nodiscard]] std::size_t allowance(std::size_t lane, std::size_t ready_bytes, bool is_late);
   /// Never waits.
   void submit(Job job);
   /// When the lane's oldest unfinished job was submitted, if there is one.
@@ -74,8 +75,7 @@ class Engine {
   };
 
   void wait_until_fewer_than(std::size_t jobs) const;
-  /// Call these two with the lock held.
-  [[nodiscard]] bool is_crowded() const;
+  /// Call with the lock held.
   void stop();
   void serve(Stream& stream);
   void run(Stream& stream, const Job& job, u64 ticket);
@@ -89,7 +89,7 @@ class Engine {
   std::vector<LaneJobs> lanes_;
   std::set<std::size_t> turned_away_;
   std::size_t unfinished_ = 0;
-  double crowded_share_ = 0;  ///< Of recent jobs, those that met a crowd or had gathered events.
+  double gathered_share_ = 0;  ///< Of recent jobs, those with several events.
   bool stopping_ = false;
   std::exception_ptr failure_;
   std::atomic<bool> device_failed_{false};

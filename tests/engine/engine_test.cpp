@@ -218,32 +218,52 @@ TEST(Engine, SharesItsStreamsAndKeepsOnlyEachLanesOwnOrder) {
   engine.submit({.lane = 1, .deliver = [&](const auto&...) { other_lane_done.set_value(); }});
   EXPECT_EQ(other_lane_done.get_future().wait_for(std::chrono::seconds{30}), std::future_status::ready);
   engine.submit(held_job(3));
-  EXPECT_FALSE(engine.admits(0, true)) << "it has all three streams";
-  EXPECT_TRUE(engine.admits(2, true)) << "a lane's first job may queue";
+  EXPECT_EQ(engine.allowance(0, 1, true), 0U) << "it has all three streams";
+  EXPECT_GT(engine.allowance(2, 1, true), 0U) << "a lane's first job may queue";
   release.set_value();
   engine.wait_until_idle();
   EXPECT_EQ(order, (std::vector{1, 2, 3}));
   EXPECT_EQ(parts.woken.get_future().get(), 0U);
 }
 
-TEST(Engine, KeepsSomeStreamsForPressingJobsOnlyUnderLastingLoad) {
-  EngineParts parts;
-  Engine engine{parts.setup(4, 2)};
-  const auto while_holding = [&](int jobs, const std::function<void()>& check) {
+class Allowance : public ::testing::Test {
+ protected:
+  /// What lane 1 may submit while lane 0 has `jobs` under way, each of `events` events.
+  std::size_t beside(int jobs, std::size_t ready_bytes, bool is_late = false, std::size_t events = 1) {
     std::promise<void> release;
-    const Job held{.deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
+    const Job held{.events = std::vector(events, event_with({})),
+                   .deliver = [released = release.get_future().share()](const auto&...) { released.wait(); }};
     for (int job = 0; job < jobs; ++job) engine.submit(held);
-    check();
+    const std::size_t bytes = engine.allowance(1, ready_bytes, is_late);
     release.set_value();
     engine.wait_until_idle();
-  };
-  while_holding(3, [&] { EXPECT_TRUE(engine.admits(1, false)) << "a burst"; });
-  while_holding(600, [] {});
-  while_holding(1, [&] { EXPECT_TRUE(engine.admits(1, false)); });
-  while_holding(2, [&] { EXPECT_TRUE(engine.admits(0, true) && !engine.admits(1, false)); });
+    return bytes;
+  }
+
+  EngineParts parts;
+  Engine engine{parts.setup(4, 2)};
+  std::size_t whole = parts.config.engine.batch_bytes;
+};
+
+TEST_F(Allowance, DealsABurstOverTheFreeStreams) {
+  EXPECT_EQ(beside(0, 12 * mebibyte), 3 * mebibyte);
+  EXPECT_EQ(beside(2, 12 * mebibyte), 6 * mebibyte);
+  EXPECT_EQ(beside(3, 12 * mebibyte), 12 * mebibyte);
+  EXPECT_EQ(beside(0, 100 * whole), whole);
+  EXPECT_EQ(beside(0, 1000), mebibyte) << "small events stay together";
+}
+
+TEST_F(Allowance, GathersOnlyWhileMostJobsHaveHadSeveralEvents) {
+  beside(600, 1);
+  EXPECT_GT(beside(3, 1), 0U) << "the streams were busy, but kept up";
+  beside(600, 1, true, 2);
+  EXPECT_EQ(beside(1, 1), whole);
+  EXPECT_EQ(beside(2, 1, true), whole) << "late";
+  EXPECT_EQ(beside(2, whole), whole) << "full";
+  EXPECT_EQ(beside(2, 1), 0U);
   EXPECT_EQ(parts.woken.get_future().get(), 1U) << "though it has no job of its own";
-  for (int job = 0; job < 100; ++job) while_holding(1, [] {});
-  while_holding(3, [&] { EXPECT_TRUE(engine.admits(1, false)) << "the load has passed"; });
+  beside(100, 1);
+  EXPECT_GT(beside(3, 1), 0U) << "the load has passed";
 }
 
 TEST(ResultPool, FillsUpAndSaysWhenItHasRoomAgain) {
